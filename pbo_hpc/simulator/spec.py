@@ -1,0 +1,61 @@
+"""What a simulator is, as plain values that can travel to a compute node as JSON."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+class RunFailure(Exception):
+    """The simulator gave no usable result. `reason` is a short class such as "missing output"."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(f"{reason}: {detail}")
+        self.reason = reason
+        self.detail = detail
+
+
+@dataclass(frozen=True)
+class Output:
+    """Where one output is found: a table's `column`, a `pattern`'s last match, or a JSON `key`."""
+
+    file: str = "results.json"
+    column: str | int | None = None
+    mean_of_last: int = 1
+    pattern: str | None = None
+    key: str | None = None
+    unit: str = ""
+
+
+@dataclass(frozen=True)
+class Success:
+    """A `pattern` that must be in `file` for the run to count as done."""
+
+    pattern: str
+    file: str = "stdout"
+
+
+@dataclass(frozen=True)
+class Simulator:
+    """A `command` with its `case` folder, or a `function`. Paths start at the campaign's folder.
+
+    `templates`, `link` and `keep` are glob patterns. `needed` names the outputs without which a
+    run has failed: the objective, and those that `require` mentions.
+    """
+
+    command: str | None = None
+    function: str | None = None
+    case: str | None = None
+    templates: tuple[str, ...] = ()
+    link: tuple[str, ...] = ()
+    keep: tuple[str, ...] | None = None
+    timeout: float | None = None
+    success: Success | None = None
+    outputs: dict[str, Output] = field(default_factory=dict)
+    needed: tuple[str, ...] = ()
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Simulator":
+        """The inverse of `dataclasses.asdict`."""
+        plain: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in data.items()}
+        plain["success"] = Success(**data["success"]) if data["success"] else None
+        plain["outputs"] = {name: Output(**rule) for name, rule in data["outputs"].items()}
+        return cls(**plain)
