@@ -1,0 +1,87 @@
+"""Stationary kernels as functions of the squared distance r², in units of the lengthscale.
+
+    squared exponential   exp(-r² / 2)
+    Matérn 5/2            (1 + s + s² / 3) exp(-s),  s = √(5 r²)
+
+The default surrogates use their sum, `smooth · SE(r²) + rough · Matérn(stretch · r²)`, so that
+smoothness is a continuous parameter. Its loops are compiled: most of a decision is spent in them.
+"""
+
+import numpy as np
+from numba import njit
+from scipy.spatial.distance import cdist
+
+from pbo_hpc.surrogates.base import Array
+
+_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nnan", "nsz"})
+
+
+def squared_distances(left: Array, right: Array) -> Array:
+    """Squared distances (len(left), len(right)) between rows."""
+    return cdist(left, right, "sqeuclidean")
+
+
+def matern52(r2: Array) -> Array:
+    """The Matérn 5/2 correlation at squared distances."""
+    s = np.sqrt(5 * r2)
+    return (1 + s + s * s / 3) * np.exp(-s)
+
+
+@_compiled
+def _decay(x: float) -> float:
+    """exp(-x) for x ≥ 0, within 1e-14, as (Taylor series at x / 32)³². Unlike exp, it vectorizes."""
+    t = min(x, 45.0) * (-1 / 32)
+    e = 1 / 5040 + t * (1 / 40320 + t * (1 / 362880 + t * (1 / 3628800)))
+    e = 1 + t * (
+        1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720 + t * e)))))
+    )
+    e *= e
+    e *= e
+    e *= e
+    e *= e
+    return e * e
+
+
+@_compiled
+def _distances_from(left: Array, column: int, right: Array, r2: Array) -> None:
+    r2[:] = 0.0
+    for node in range(right.shape[0]):
+        origin = left[node, column]
+        for j in range(right.shape[1]):
+            r2[j] += (origin - right[node, j]) ** 2
+
+
+@_compiled
+def blend(left: Array, right: Array, smooth: float, rough: float, stretch: float) -> Array:
+    """The summed kernel between the columns of `left` (nodes, m) and of `right` (nodes, n)."""
+    kernel = np.empty((left.shape[1], right.shape[1]))
+    r2 = np.empty(right.shape[1])
+    for i in range(left.shape[1]):
+        _distances_from(left, i, right, r2)
+        for j in range(right.shape[1]):
+            s = np.sqrt(5 * stretch * r2[j])
+            matern = (1 + s + s * s * (1 / 3)) * _decay(s)
+            kernel[i, j] = smooth * _decay(0.5 * r2[j]) + rough * matern
+    return kernel
+
+
+@_compiled
+def blend_with_slopes(latent: Array, smooth: float, rough: float, stretch: float) -> Array:
+    """Four (n, n) matrices: the summed kernel, its derivatives by log rough, log stretch and r²."""
+    n = latent.shape[1]
+    out = np.empty((4, n, n))
+    r2 = np.empty(n)
+    for i in range(n):
+        _distances_from(latent, i, latent, r2)
+        kernel, by_rough, by_stretch, by_r2 = out[0, i], out[1, i], out[2, i], out[3, i]
+        for j in range(n):
+            s = np.sqrt(5 * stretch * r2[j])
+            tail = rough * _decay(s)
+            bell = smooth * _decay(0.5 * r2[j])
+            matern = (1 + s + s * s * (1 / 3)) * tail
+            slope = (-5 / 6) * stretch * (1 + s) * tail
+            kernel[j] = bell + matern
+            by_rough[j] = matern
+            by_stretch[j] = slope * r2[j]
+            by_r2[j] = slope - 0.5 * bell
+    return out
