@@ -1,5 +1,6 @@
 """The control and the inputs together, as one unit cube whose first column is the control."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -141,7 +142,7 @@ class Space:
         """
         found = self._usable(self._hypercube(size, rng))
         for _ in range(MAX_POOLS):
-            if len(found) >= min(size, np.prod([float(each.count) for each in self.settings])):
+            if len(found) >= min(size, math.prod(float(each.count) for each in self.settings)):
                 break
             found = self._usable(np.vstack([found, self._hypercube(max(POOL, size), rng)]))
         if size and not len(found):

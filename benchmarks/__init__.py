@@ -1,0 +1,1 @@
+"""Accuracy and speed benchmarks. They run from a checkout and are not part of the package."""

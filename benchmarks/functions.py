@@ -1,0 +1,148 @@
+"""Test functions on the unit cube. Each takes (points, inputs) with the control first."""
+
+import numpy as np
+from scipy.special import expit
+
+HARTMANN_DEPTHS = np.array([1.0, 1.2, 3.0, 3.2])
+HARTMANN3_RATES = np.array([[3, 10, 30], [0.1, 10, 35], [3, 10, 30], [0.1, 10, 35]])
+HARTMANN3_CENTRES = 1e-4 * np.array(
+    [[3689, 1170, 2673], [4699, 4387, 7470], [1091, 8732, 5547], [381, 5743, 8828]]
+)
+HARTMANN6_RATES = np.array(
+    [
+        [10, 3, 17, 3.5, 1.7, 8],
+        [0.05, 10, 17, 0.1, 8, 14],
+        [3, 3.5, 1.7, 10, 17, 8],
+        [17, 8, 0.05, 10, 0.1, 14],
+    ]
+)
+HARTMANN6_CENTRES = 1e-4 * np.array(
+    [
+        [1312, 1696, 5569, 124, 8283, 5886],
+        [2329, 4135, 8307, 3736, 1004, 9991],
+        [2348, 1451, 3522, 2883, 3047, 6650],
+        [4047, 8828, 8732, 5743, 1091, 381],
+    ]
+)
+
+
+def _scaled(unit: np.ndarray, *bounds: tuple[float, float]) -> np.ndarray:
+    """One row for each input, in its own range."""
+    low, high = np.transpose(bounds)
+    return (low + unit * (high - low)).T
+
+
+def _wells(unit: np.ndarray, rates: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return -np.exp(-(rates * (unit[:, None] - centres) ** 2).sum(-1)) @ HARTMANN_DEPTHS
+
+
+def branin(unit: np.ndarray) -> np.ndarray:
+    c, z = _scaled(unit, (-5, 10), (0, 15))
+    valley = z - 5.1 * c**2 / (4 * np.pi**2) + 5 * c / np.pi - 6
+    return valley**2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(c) + 10
+
+
+def hartmann3(unit: np.ndarray) -> np.ndarray:
+    """The control is the standard function's second input."""
+    return _wells(unit[:, [1, 0, 2]], HARTMANN3_RATES, HARTMANN3_CENTRES)
+
+
+def hartmann6(unit: np.ndarray) -> np.ndarray:
+    return _wells(unit, HARTMANN6_RATES, HARTMANN6_CENTRES)
+
+
+def piston7(unit: np.ndarray) -> np.ndarray:
+    """A piston's cycle time, against its surface area. The optima lie on the box."""
+    area, mass, start, spring, pressure, ambient, filling = _scaled(
+        unit,
+        (0.005, 0.02),
+        (30, 60),
+        (0.002, 0.01),
+        (1e3, 5e3),
+        (9e4, 11e4),
+        (290, 296),
+        (340, 360),
+    )
+    force = pressure * area + 19.62 * mass - spring * start / area
+    gas = pressure * start * ambient / filling
+    volume = area / (2 * spring) * (np.sqrt(force**2 + 4 * spring * gas) - force)
+    return 2 * np.pi * np.sqrt(mass / (spring + area**2 * gas / volume**2))
+
+
+def squiggle4(unit: np.ndarray) -> np.ndarray:
+    """A narrow winding trench in a flat plain: this project's extension of the 2-D squiggle."""
+    c, u = unit[:, 0], unit[:, 1:].mean(1)
+    middle = np.sin(2 * np.pi * c**2) / 4 - c / 10 + 0.5
+    return -c * u * np.exp(-0.5 * ((u - middle) / 0.1) ** 2) / (0.1 * np.sqrt(2 * np.pi))
+
+
+def stall6(unit: np.ndarray) -> np.ndarray:
+    """A drifting bowl beside a steep rise, as when a flow stalls."""
+    c, z, j = unit[:, 0], unit[:, 1:], np.arange(1, 6)
+    bowl = ((z - 0.5 - 0.3 * np.sin(2 * c[:, None] + j)) ** 2 / j).sum(1)
+    stall = 0.4 * expit(30 * (z[:, 0] + 0.5 * z[:, 1] - 0.85 - 0.6 * c))
+    return 0.6 * np.exp(-3 * c) + 0.2 * c + bowl + stall
+
+
+def jump3(unit: np.ndarray) -> np.ndarray:
+    """A bowl cut by a step. Over part of the control's range the optimum is at the step's foot."""
+    c, z1, z2 = unit.T
+    bowl = 2 * (z1 - 0.3 - 0.4 * c) ** 2 + (z2 - 0.6 + 0.2 * c) ** 2
+    return 0.3 * np.cos(4 * c) + bowl + 0.5 * (z1 + 0.3 * z2 > 0.68)
+
+
+def ripples3(unit: np.ndarray) -> np.ndarray:
+    """About six equally good optima in every slice."""
+    c, z1, z2 = unit.T
+    ripples = np.sin(3 * np.pi * (z1 - 0.2 * c)) ** 2 + np.sin(2 * np.pi * (z2 + 0.15 * c)) ** 2
+    return c + 0.5 * np.sin(5 * c) + 0.4 * (1 + c) * ripples
+
+
+def goldstein2(unit: np.ndarray) -> np.ndarray:
+    """Goldstein and Price's function, whose values run from 3 to a million."""
+    c, z = _scaled(unit, (-2, 2), (-2, 2))
+    first = 1 + (c + z + 1) ** 2 * (19 - 14 * c + 3 * c**2 - 14 * z + 6 * c * z + 3 * z**2)
+    second = (2 * c - 3 * z) ** 2 * (18 - 32 * c + 12 * c**2 + 48 * z - 36 * c * z + 27 * z**2)
+    return first * (30 + second)
+
+
+def inert7(unit: np.ndarray) -> np.ndarray:
+    """The six-hump camel plus a bowl in one more input. The other four inputs do nothing."""
+    c, z1, z2 = _scaled(unit[:, [0, 2, 5]], (-2, 2), (-1, 1), (-1, 1))
+    camel = (4 - 2.1 * c**2 + c**4 / 3) * c**2 + c * z1 + 4 * (z1**2 - 1) * z1**2
+    return camel + (z2 - 0.3 * c) ** 2
+
+
+def rosenbrock4(unit: np.ndarray) -> np.ndarray:
+    """A curved valley between walls a thousand times higher."""
+    x = 4 * unit - 2
+    return (100 * (x[:, 1:] - x[:, :-1] ** 2) ** 2 + (1 - x[:, :-1]) ** 2).sum(1)
+
+
+def circuit6(unit: np.ndarray) -> np.ndarray:
+    """Midpoint voltage of an output-transformerless push-pull circuit, against one resistor."""
+    base1, base2, feedback, collector1, collector2, gain = _scaled(
+        unit, (50, 150), (25, 70), (0.5, 3), (1.2, 2.5), (0.25, 1.2), (50, 300)
+    )
+    load = gain * (collector2 + 9)
+    bias = 12 * base2 / (base1 + base2) + 0.74
+    return (bias * load + 11.35 * feedback + 0.74 * feedback * load / collector1) / (
+        load + feedback
+    )
+
+
+def basins3(unit: np.ndarray) -> np.ndarray:
+    """Styblinski and Tang's four basins, tilted so that the best one changes with the control."""
+    c, z1, z2 = x = _scaled(unit, *[(-4, 4)] * 3)
+    return (x**4 - 16 * x**2 + 5 * x).sum(0) / 2 + c * (2 * z1 - 1.5 * z2)
+
+
+def kink4(unit: np.ndarray) -> np.ndarray:
+    """The worst of three load cases. The optimum sits on the crease where they meet."""
+    c, z1, z2, z3 = unit.T
+    cases = [
+        (1.2 - z1) ** 2 + 0.5 * c * z2,
+        (0.2 + z1) * (1.5 - c) * (1.1 - 0.6 * z2),
+        0.3 + z2**2 + 0.3 * np.sin(3 * c),
+    ]
+    return np.max(cases, axis=0) + (z3 - 0.2 - 0.5 * c) ** 2

@@ -1,0 +1,100 @@
+"""The benchmark's problems, their budgets and their true profiles.
+
+`python -m benchmarks.problems` works the true profiles out again, by global search in each slice.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import differential_evolution, minimize
+
+from benchmarks import functions
+
+DATA = Path(__file__).parent / "data"
+TRUE_PROFILES = DATA / "true_profiles.json"
+CONTROLS = np.linspace(0.0, 1.0, 21)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A function to minimize on the unit cube, and the runs allowed for it.
+
+    `group` is "core", "extra" or "held-out". Held-out problems are for judging a finished change:
+    a method that was adjusted after seeing them has no unseen problems left.
+    """
+
+    function: Callable[[np.ndarray], np.ndarray]
+    dim: int
+    initial: int
+    runs: int
+    group: str
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @property
+    def names(self) -> list[str]:
+        return ["c", *(f"z{index}" for index in range(1, self.dim))]
+
+    def truth(self) -> tuple[np.ndarray, np.ndarray]:
+        """Control values, and the true profile at each."""
+        return CONTROLS, np.array(json.loads(TRUE_PROFILES.read_text())[self.name])
+
+
+PROBLEMS = {
+    problem.name: problem
+    for problem in (
+        Problem(functions.branin, 2, 10, 30, "core"),
+        Problem(functions.hartmann3, 3, 15, 50, "core"),
+        Problem(functions.squiggle4, 4, 30, 80, "core"),
+        Problem(functions.stall6, 6, 40, 110, "core"),
+        Problem(functions.hartmann6, 6, 50, 150, "core"),
+        Problem(functions.piston7, 7, 25, 60, "core"),
+        Problem(functions.jump3, 3, 15, 45, "extra"),
+        Problem(functions.ripples3, 3, 20, 55, "extra"),
+        Problem(functions.goldstein2, 2, 12, 40, "extra"),
+        Problem(functions.inert7, 7, 25, 55, "extra"),
+        Problem(functions.rosenbrock4, 4, 25, 60, "held-out"),
+        Problem(functions.circuit6, 6, 18, 36, "held-out"),
+        Problem(functions.basins3, 3, 20, 50, "held-out"),
+        Problem(functions.kink4, 4, 20, 50, "held-out"),
+    )
+}
+
+
+def slice_minimum(problem: Problem, control: float, restarts: int = 6) -> float:
+    """The least value at one control value: differential evolution, polished, several times."""
+
+    def in_slice(inputs: np.ndarray) -> np.ndarray:
+        rows = inputs.reshape(problem.dim - 1, -1).T
+        return problem.function(np.insert(rows, 0, control, axis=1))
+
+    bounds = [(0.0, 1.0)] * (problem.dim - 1)
+    options = {"strategy": "rand1bin", "updating": "deferred", "maxiter": 150, "tol": 1e-9}
+    starts = [
+        differential_evolution(
+            in_slice, bounds, rng=seed, vectorized=True, polish=False, **options
+        ).x
+        for seed in range(restarts)
+    ]
+    return min(
+        float(minimize(lambda z: in_slice(z)[0], start, bounds=bounds, tol=1e-12).fun)
+        for start in starts
+    )
+
+
+def main() -> None:
+    lines = [
+        f' "{name}": {[float(f"{slice_minimum(problem, c):.9g}") for c in CONTROLS]}'
+        for name, problem in PROBLEMS.items()
+        if problem.function.__module__ == functions.__name__
+    ]
+    TRUE_PROFILES.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    main()
