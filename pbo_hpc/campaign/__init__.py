@@ -1,0 +1,1 @@
+"""The configuration, and the controller that joins optimizer, store and cluster."""

@@ -1,0 +1,123 @@
+"""An attempt's folder, and the few files through which controller and supervisor talk.
+
+    inputs.json     the run's inputs
+    .pbo/order      what to run; from the controller
+    .pbo/job        the id of the attempt's own batch job, if it has one
+    .pbo/claim      who runs it; whoever creates this file is the only one who does
+    .pbo/pulse      rewritten while the supervisor lives
+    .pbo/cancel     asks the supervisor to end the solver
+    .pbo/outcome    how it ended; written once
+"""
+
+import time
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from pbo_hpc import files
+from pbo_hpc.process import Process
+from pbo_hpc.simulator.spec import Simulator
+
+CANCELLED = "cancelled"
+
+
+@dataclass(frozen=True)
+class Order:
+    run: int
+    inputs: dict[str, Any]
+    simulator: Simulator
+    campaign_dir: str
+
+
+@dataclass(frozen=True)
+class Seat:
+    """One of the places for a run on a worker."""
+
+    worker: str
+    index: int
+
+
+@dataclass(frozen=True)
+class Claim:
+    supervisor: Process
+    seat: Seat | None
+    started: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How an attempt ended. Done and failed are results; an interruption says nothing of a run."""
+
+    status: Literal["done", "failed", "interrupted"]
+    outputs: dict[str, float] = field(default_factory=dict)
+    reason: str = ""
+    detail: str = ""
+    started: float | None = None
+    ended: float = field(default_factory=time.time)
+    host: str = ""
+    job: str | None = None
+
+    @property
+    def seconds(self) -> float:
+        return 0.0 if self.started is None else max(self.ended - self.started, 0.0)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    folder: Path
+
+    def path(self, name: str) -> Path:
+        return self.folder / ".pbo" / name
+
+    def prepare(self, order: Order) -> None:
+        self.folder.mkdir(exist_ok=True)
+        self.path("order").parent.mkdir(exist_ok=True)
+        files.replace(self.folder / "inputs.json", files.as_json(order.inputs))
+        files.replace(self.path("order"), files.as_json(asdict(order)))
+
+    def order(self) -> Order:
+        data = files.read_json(self.path("order"))
+        return Order(**{**data, "simulator": Simulator.from_json(data["simulator"])})
+
+    def take(self, claim: Claim) -> bool:
+        return files.create(self.path("claim"), files.as_json(asdict(claim)))
+
+    def claim(self) -> Claim | None:
+        if (data := self._read("claim")) is None:
+            return None
+        seat = Seat(**data["seat"]) if data["seat"] else None
+        return Claim(Process(**data["supervisor"]), seat, data["started"])
+
+    def note_job(self, job: str) -> None:
+        files.replace(self.path("job"), files.as_json(job))
+
+    def job(self) -> str | None:
+        return self._read("job")
+
+    def beat(self) -> None:
+        self.path("pulse").write_text(f"{time.time()}\n")
+
+    def pulse(self) -> str:
+        """A text that changes while the supervisor lives: its time of writing."""
+        return self.path("pulse").read_text() if self.has("pulse") else ""
+
+    def cancel(self) -> None:
+        if self.path("cancel").parent.exists():
+            self.path("cancel").touch()
+
+    def publish(self, outcome: Outcome) -> None:
+        files.create(self.path("outcome"), files.as_json(asdict(outcome)))
+
+    def outcome(self) -> Outcome | None:
+        try:
+            data = self._read("outcome")
+            return None if data is None else Outcome(**data)
+        except (ValueError, TypeError):
+            detail = f"{self.path('outcome')} is damaged"
+            return Outcome("interrupted", reason="damaged outcome", detail=detail)
+
+    def has(self, name: str) -> bool:
+        return name in files.listing(self.path(name).parent)
+
+    def _read(self, name: str) -> Any:
+        return files.read_json(self.path(name)) if self.has(name) else None

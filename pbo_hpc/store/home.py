@@ -1,0 +1,64 @@
+"""Where everything that a campaign writes is kept."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+
+from pbo_hpc import files
+from pbo_hpc.simulator.attempt import Attempt
+
+
+@dataclass(frozen=True)
+class Home:
+    """The campaign's folder, or the one that `--out` names. No file in it records this path."""
+
+    folder: Path
+
+    @property
+    def state(self) -> Path:
+        return self.folder / "state.zarr"
+
+    @property
+    def runs(self) -> Path:
+        return self.folder / "runs"
+
+    @property
+    def leases(self) -> Path:
+        return self.folder / ".pbo" / "leases"
+
+    @property
+    def inbox(self) -> Path:
+        return self.folder / ".pbo" / "inbox"
+
+    @property
+    def logs(self) -> Path:
+        return self.folder / ".pbo" / "logs"
+
+    @property
+    def private(self) -> Path:
+        """Keys and the dashboard's token, for the owner's eyes only."""
+        return self.folder / ".pbo" / "private"
+
+    def make(self) -> None:
+        for folder in (self.runs, self.leases, self.inbox, self.logs):
+            folder.mkdir(parents=True, exist_ok=True)
+        self.private.mkdir(mode=0o700, exist_ok=True)
+        self.private.chmod(0o700)
+        files.create(self.private / "token", secrets.token_urlsafe(32).encode(), mode=0o600)
+
+    def attempt(self, run: int, attempt: int) -> Attempt:
+        """Run 7 is tried in `runs/0007`, then in `runs/0007.2`, and so on."""
+        return Attempt(self.runs / (f"{run:04d}" if attempt == 1 else f"{run:04d}.{attempt}"))
+
+    def token(self) -> str:
+        return (self.private / "token").read_text()
+
+    def identity(self) -> int:
+        """A number that a moved folder keeps and a copy does not."""
+        return self.leases.stat().st_ino
+
+    def tag(self) -> str:
+        """The start of the name of each of this campaign's SLURM jobs."""
+        digest = hashlib.sha256(f"{self.token()} {self.identity()}".encode())
+        return f"pbo-{digest.hexdigest()[:8]}"

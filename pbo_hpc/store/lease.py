@@ -1,0 +1,136 @@
+"""The right to write the store, held by one process at a time.
+
+Each holder creates the file of the next epoch, and keeps rewriting it as a sign of life. A writer
+checks before each commit that no later epoch exists, so one that was taken for dead stays out.
+"""
+
+import threading
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
+
+from pbo_hpc import files
+from pbo_hpc.errors import PboError
+from pbo_hpc.process import Process
+from pbo_hpc.store.home import Home
+
+BEAT = 2.0
+STALE = 30.0
+
+
+class Held(PboError):
+    """Another process holds the lease."""
+
+
+@dataclass(frozen=True)
+class Beacon:
+    """What the holder last said of itself.
+
+    `state` is starting, running, waiting or stopping, and `note` says why. `dashboard` is the
+    link without its token.
+    """
+
+    process: Process
+    identity: int
+    epoch: int
+    time: float = field(default_factory=time.time)
+    released: bool = False
+    state: str = "starting"
+    note: str = ""
+    dashboard: str | None = None
+
+    def alive(self) -> bool:
+        if self.released:
+            return False
+        here = self.process.alive()
+        return time.time() - self.time < STALE if here is None else here
+
+
+def _epochs(home: Home) -> list[int]:
+    return sorted(int(name) for name in files.listing(home.leases) if name.isdigit())
+
+
+def newest_beacon(home: Home) -> Beacon | None:
+    """The last holder's beacon. A copied folder has none, whatever its original is doing."""
+    for epoch in _epochs(home)[-1:]:
+        with suppress(ValueError, TypeError):  # a damaged beacon is no sign of life
+            data = files.read_json(home.leases / str(epoch))
+            beacon = Beacon(**{**data, "process": Process(**data["process"])})
+            return beacon if beacon.identity == home.identity() else None
+    return None
+
+
+def live_beacon(home: Home) -> Beacon | None:
+    beacon = newest_beacon(home)
+    return beacon if beacon and beacon.alive() else None
+
+
+class Lease:
+    """A context manager. Raises `Held` if a live process has the lease."""
+
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self._ended = threading.Event()
+        self._heart = threading.Thread(target=self._beat, daemon=True)
+
+    def __enter__(self) -> Self:
+        self.home.make()
+        while True:
+            older = _epochs(self.home)
+            self._await_vacancy()
+            self.beacon = Beacon(Process.current(), self.home.identity(), max(older, default=0) + 1)
+            self._path = self.home.leases / str(self.beacon.epoch)
+            if files.create(self._path, files.as_json(asdict(self.beacon))):
+                break
+        self.check()
+        for epoch in older[:-10]:
+            (self.home.leases / str(epoch)).unlink(missing_ok=True)
+        self._heart.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._ended.set()
+        self._heart.join()
+        self.say(released=True)
+        self._write()
+
+    def say(self, **news: Any) -> None:
+        """Change the beacon. Readers see it within a beat."""
+        self.beacon = replace(self.beacon, **news)
+
+    def check(self) -> None:
+        epochs = _epochs(self.home)
+        if not epochs:
+            raise PboError(
+                f"{self.home.folder} was moved or deleted while in use. "
+                "If it was moved, resume it in its new place."
+            )
+        if epochs[-1] != self.beacon.epoch:
+            raise Held(f"another controller has taken over {self.home.folder}")
+
+    def _await_vacancy(self) -> None:
+        """A holder on another host is alive if its beacon changes, and dead once it is stale."""
+        first = live_beacon(self.home)
+        deadline = time.monotonic() + STALE
+        while (holder := live_beacon(self.home)) and time.monotonic() < deadline:
+            if holder.process.alive() or holder != first:
+                owner = holder.process
+                job = f", SLURM job {owner.job}" if owner.job else ""
+                raise Held(
+                    f"{self.home.folder} already has a live controller (process {owner.pid} on "
+                    f"{owner.host}{job}). Watch it with `pbo status`, or end it with `pbo stop`."
+                )
+            time.sleep(0.5)
+
+    def _beat(self) -> None:
+        written = self.beacon
+        due = time.monotonic() + BEAT
+        while not self._ended.wait(0.1):
+            if self.beacon != written or time.monotonic() > due:
+                written, due = self.beacon, time.monotonic() + BEAT
+                self._write()
+
+    def _write(self) -> None:
+        with suppress(OSError):  # a full disk is for the next commit to report
+            files.replace(self._path, files.as_json(asdict(replace(self.beacon, time=time.time()))))

@@ -1,0 +1,124 @@
+"""The ledger: everything that happened to a campaign, as a log of JSON entries kept twice."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from pbo_hpc import files
+from pbo_hpc.errors import PboError
+from pbo_hpc.store import format as store_format
+from pbo_hpc.store.home import Home
+from pbo_hpc.store.lease import Lease
+from pbo_hpc.store.runs import Entry, Run
+from pbo_hpc.store.table import Damage, Table
+
+TWINS = ("entry", "copy")
+
+
+class Ledger:
+    """The runs as of the last commit. Only the holder of the `lease` can commit.
+
+    `settings` is the campaign file as last accepted, or None before the first start. `endings`
+    says how each controller that could still write ended. `damage` names the files that were bad,
+    and that their twins stood in for; a writer mends them.
+    """
+
+    def __init__(self, home: Home, lease: Lease | None = None) -> None:
+        self.home = home
+        self.runs: dict[int, Run] = {}
+        self.settings: dict[str, Any] | None = None
+        self.endings: list[Entry] = []
+        self.damage: list[str] = []
+        self.rows = 0
+        self._lease = lease
+        if not home.state.exists():
+            if lease is None:
+                return
+            store_format.create(home)
+        store_format.check(home)
+        self._table = Table(home.state / "ledger")
+        for text in self._read():
+            self._apply(json.loads(text))
+        if lease:
+            for draft in home.state.glob(f"*/**/*{files.DRAFT}"):
+                if draft.is_file():
+                    draft.unlink()
+
+    def commit(self, *entries: Entry) -> None:
+        """Record all the entries or none. They are on the disk when this returns."""
+        assert self._lease, "a reader cannot commit"
+        if not entries:
+            return
+        texts = [json.dumps({"time": time.time(), **entry}) for entry in entries]
+        self._lease.check()
+        self._table.append(**dict.fromkeys(TWINS, np.array(texts, dtype=object)))
+        for text in texts:
+            self._apply(json.loads(text))
+
+    @property
+    def next_number(self) -> int:
+        return len(self.runs) + 1
+
+    def having(self, *statuses: str) -> list[Run]:
+        return [run for run in self.runs.values() if run.status in statuses]
+
+    def counts(self) -> Counter[str]:
+        return Counter(run.status for run in self.runs.values())
+
+    def results(self) -> list[Run]:
+        """What the model learns from, in the order of its arrival."""
+        return sorted(self.having("done", "failed"), key=lambda run: run.settled)
+
+    def spent(self) -> int:
+        """How much of the budget is used up."""
+        return sum(run.budgeted and not run.open for run in self.runs.values())
+
+    def durations(self) -> list[float]:
+        """The seconds that each successful run took."""
+        sources = (run.attempts[run.source - 1] for run in self.having("done") if run.source)
+        return [launch.outcome.seconds for launch in sources if launch.outcome]
+
+    def core_hours(self) -> float:
+        """What the attempts that have ended cost, interrupted ones too."""
+        launches = (launch for run in self.runs.values() for launch in run.attempts)
+        return sum(each.cores * each.outcome.seconds for each in launches if each.outcome) / 3600
+
+    def _apply(self, entry: Entry) -> None:
+        self.rows += 1
+        match entry["kind"]:
+            case "settings":
+                self.settings = entry["settings"]
+            case "closed":
+                self.endings.append({**entry, "row": self.rows})
+            case "planned":
+                self.runs[entry["run"]] = Run(entry["run"], entry["inputs"], entry["origin"])
+            case _:
+                self.runs[entry["run"]] = self.runs[entry["run"]].after(entry, self.rows)
+
+    def _read(self) -> Iterator[str]:
+        for rows in self._table.blocks("entry"):
+            good, bad = {}, {}
+            for name in TWINS:
+                try:
+                    good[name] = self._table.read(name, rows)
+                except Damage as damage:
+                    bad[name] = damage.path
+            if not good:
+                raise PboError(
+                    f"{bad['entry']} and its twin {bad['copy']} are both damaged or missing. "
+                    f"Restore either from a backup. The runs' own files in {self.home.runs} "
+                    "are untouched."
+                )
+            texts = next(iter(good.values()))
+            for name, path in bad.items():
+                self.damage.append(str(path))
+                if self._lease:
+                    (twin,) = good
+                    source = self._table.folder / twin / "c" / path.name
+                    path.parent.mkdir(exist_ok=True)
+                    files.replace(self._table.folder / name / "c" / path.name, source.read_bytes())
+            yield from texts

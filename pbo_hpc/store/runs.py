@@ -1,0 +1,104 @@
+"""A run, and what each kind of ledger entry does to it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from pbo_hpc.simulator.attempt import CANCELLED, Outcome
+
+MAX_INTERRUPTIONS = 5
+
+Entry = dict[str, Any]
+Status = Literal["waiting", "running", "done", "failed", "abandoned", "excluded"]
+Origin = Literal["campaign", "imported", "verify"]
+
+
+@dataclass(frozen=True)
+class Launch:
+    """The ledger's record of one attempt. `outcome` is None while it is in flight."""
+
+    time: float
+    cores: int
+    outcome: Outcome | None = None
+
+
+@dataclass(frozen=True)
+class Run:
+    """One setting of the inputs. It is `abandoned` once it has been interrupted too often.
+
+    `attempts[k]` is attempt `k + 1`. The result came from attempt number `source` (0: none did),
+    in ledger row `settled`. Attempts up to `voided` came before a `pbo retry` and count no more.
+    """
+
+    number: int
+    inputs: dict[str, Any]
+    origin: Origin = "campaign"
+    status: Status = "waiting"
+    outputs: dict[str, float] = field(default_factory=dict)
+    reason: str = ""
+    detail: str = ""
+    attempts: tuple[Launch, ...] = ()
+    source: int = 0
+    settled: int = 0
+    voided: int = 0
+
+    @property
+    def open(self) -> bool:
+        return self.status in ("waiting", "running")
+
+    @property
+    def has_result(self) -> bool:
+        return self.status in ("done", "failed")
+
+    @property
+    def budgeted(self) -> bool:
+        return self.origin == "campaign" and self.status != "abandoned"
+
+    @property
+    def interrupted(self) -> list[int]:
+        """The attempts that the cluster, not the user, cut short."""
+        outcomes = [launch.outcome for launch in self.attempts]
+        return [
+            number
+            for number, outcome in enumerate(outcomes[self.voided :], self.voided + 1)
+            if outcome and outcome.status == "interrupted" and outcome.reason != CANCELLED
+        ]
+
+    def after(self, entry: Entry, row: int) -> "Run":
+        """The run as it stands once `entry`, in ledger row `row`, is committed."""
+        match entry["kind"]:
+            case "launched":
+                launch = Launch(entry["time"], entry["cores"])
+                return replace(self, status="running", attempts=(*self.attempts, launch))
+            case "ended":
+                return self._ended(entry["attempt"], Outcome(**entry["outcome"]), row)
+            case "result":
+                return self._settled(Outcome(**entry["outcome"]), self.source, self.settled or row)
+            case "excluded":
+                return replace(self, status="excluded")
+            case "retried":
+                fresh = Run(self.number, self.inputs, self.origin)
+                return replace(fresh, attempts=self.attempts, voided=len(self.attempts))
+        raise ValueError(f"unknown ledger entry {entry['kind']!r}")
+
+    def _ended(self, attempt: int, outcome: Outcome, row: int) -> "Run":
+        attempts = list(self.attempts)
+        attempts[attempt - 1] = replace(attempts[attempt - 1], outcome=outcome)
+        run = replace(self, attempts=tuple(attempts))
+        if not run.open or attempt <= run.voided:
+            return run  # the first result stands
+        if outcome.status != "interrupted":
+            return run._settled(outcome, attempt, row)
+        if len(run.interrupted) >= MAX_INTERRUPTIONS:
+            return replace(run, status="abandoned", reason=outcome.reason, detail=outcome.detail)
+        return replace(run, status="waiting") if attempt == len(attempts) else run
+
+    def _settled(self, outcome: Outcome, source: int, row: int) -> "Run":
+        return replace(
+            self,
+            status="done" if outcome.status == "done" else "failed",
+            outputs=outcome.outputs,
+            reason=outcome.reason,
+            detail=outcome.detail,
+            source=source,
+            settled=row,
+        )
