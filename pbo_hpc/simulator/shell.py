@@ -1,0 +1,119 @@
+"""The simulator's command line: values in it stay text, and its programs exist."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator, Mapping
+from itertools import dropwhile, groupby
+from pathlib import Path
+from typing import Any
+
+from pbo_hpc.errors import InputError
+from pbo_hpc.simulator import templates
+
+WHERE = "simulator.command"
+_HARMLESS = {"echo", "printf", "test", "[", "true", "false", ":", "set", "ulimit", "umask", "exit"}
+# After one of these, only running the command could tell which programs it finds.
+_OPAQUE = re.compile(
+    r"module|ml|spack|conda|mamba|micromamba|source|\.|export|eval|cd|pushd|alias|function|trap"
+    r"|if|for|while|until|case|read|declare|unset|shopt|wait|command|\[\[|\{|!|PATH=.*|.*[$`*].*"
+)
+_PREFIX = re.compile(r"(?!PATH=)\w+=.*|time|exec")
+_INTERPRETER = re.compile(r"(ba|z)?sh|python[\d.]*|perl|julia|Rscript")
+
+
+def fill_command(command: str, values: Mapping[str, Any]) -> str:
+    """The command with each value quoted to suit the quotes that are open where it stands."""
+    pieces = templates.fill(command, values, WHERE, lambda value: f"\0{value}\0").split("\0")
+    for index in range(1, len(pieces), 2):
+        pieces[index] = _quote(pieces[index], _open_quote("_".join(pieces[:index:2])))
+    return "".join(pieces)
+
+
+def _quote(value: str, open_quote: str) -> str:
+    quoted = shlex.quote(value)
+    return value if quoted == value else f"{open_quote}{quoted}{open_quote}"
+
+
+def _open_quote(text: str) -> str:
+    """The quotation mark that is open at the end of `text`, if one is."""
+    stack = [""]
+    position = 0
+    while position < len(text):
+        char, inside = text[position], stack[-1]
+        if inside == "'":
+            if char == "'":
+                stack.pop()
+        elif char == "\\":
+            position += 1
+        elif char == inside:
+            stack.pop()
+        elif char == "(" and (inside != '"' or text[position - 1] == "$"):
+            stack.append(")")
+        elif char == "`" or (char in "'\"" and inside != '"'):
+            stack.append(char)
+        elif char == "#" and inside != '"' and not text[position - 1 : position].strip():
+            position += len(text[position:].partition("\n")[0])
+        position += 1
+    return stack[-1] if stack[-1] in ("'", '"') else ""
+
+
+def check_programs(command: str, campaign_dir: Path, case_dir: Path | None) -> None:
+    """Refuse a command whose program is missing, as far as that can be told without running it."""
+    for position, words in enumerate(_simple_commands(command, campaign_dir)):
+        program = words[0]
+        if _OPAQUE.fullmatch(program):
+            return
+        if "/" not in program and program not in _HARMLESS and not shutil.which(program):
+            in_case = case_dir is not None and (case_dir / program).is_file()
+            fix = (
+                f"write ./{program}" if in_case else "install it, load its module or give its path"
+            )
+            raise InputError(f"{WHERE}: the program '{program}' is not on the PATH; {fix}")
+        # A later command may use a file that an earlier one makes.
+        if "/" in program and (position == 0 or program.startswith("/")):
+            path = _find(program, case_dir)
+            if not os.access(path, os.X_OK):
+                raise InputError(f"{WHERE}: '{program}' is not executable; run chmod +x on {path}")
+        script = words[1] if len(words) > 1 and _INTERPRETER.fullmatch(Path(program).name) else "-"
+        if position == 0 and re.fullmatch(r"[^-$<>*][^$*]*\.\w+", script):
+            _find(script, case_dir)
+
+
+def _find(file: str, case_dir: Path | None) -> Path:
+    path = Path(os.path.expanduser(file))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+    if path.is_absolute():
+        if not path.exists():
+            raise InputError(f"{WHERE}: '{file}' does not exist; correct the path")
+        return path
+    if case_dir is None or not (case_dir / path).exists():
+        raise InputError(
+            f"{WHERE}: '{file}' will not be in the run's folder, where the command runs; put it "
+            f"in the `case` folder, or write {{{{ campaign_dir }}}}/{path}"
+        )
+    return case_dir / path
+
+
+def _simple_commands(command: str, campaign_dir: Path) -> Iterator[list[str]]:
+    """The words of each command, up to the first construct that a word list can't describe."""
+    command = re.sub(r"\{\{.*?\}\}", lambda match: _stand_in(match[0]), command.replace("\\\n", ""))
+    command = re.split(r"\{%|<<|\(|`|\|\|", command)[0]
+    for line in fill_command(command, {"campaign_dir": campaign_dir.resolve()}).splitlines():
+        lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
+        lexer.whitespace_split = True
+        try:
+            tokens = list(lexer)
+        except ValueError:
+            return
+        for is_separator, group in groupby(tokens, lambda token: token in (";", "&&", "|", "&")):
+            words = list(dropwhile(_PREFIX.fullmatch, group))
+            if words and not is_separator:
+                yield words if re.match(r"[^-<>]", words[0]) else ["$"]
+
+
+def _stand_in(placeholder: str) -> str:
+    """Only the campaign's folder is known before a run; other values read as shell variables."""
+    if placeholder.strip("{} ") == "campaign_dir":
+        return placeholder
+    return "$value"
