@@ -1,0 +1,90 @@
+"""Choosing runs: from the initial design, then from the posterior with runs in flight allowed for."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pbo_hpc.profile.ensemble import Ensemble, Region, feasible_values
+from pbo_hpc.profile.parts import Acquire, Situation
+from pbo_hpc.space import Space
+from pbo_hpc.surrogates.base import Array
+from pbo_hpc.surrogates.kernels import squared_distances
+
+SLICES = 20
+SAME = 1e-10  # the squared distance within which two settings are one
+POOL = 1024
+REACH = 0.3  # how far along the control a run in flight is taken to inform
+
+
+def is_new(points: Array, known: Array) -> Array:
+    return squared_distances(points, known).min(axis=1, initial=np.inf) > SAME
+
+
+def spread_out(region: Region, known: Array, rng: np.random.Generator) -> Iterator[Array]:
+    """New settings, each as far as can be from all before it, until there are none."""
+    while True:
+        pool = region.space.design(min(POOL + len(known), _settings(region.space)), rng)
+        room = squared_distances(pool, known).min(axis=1, initial=np.inf)
+        if room.max() <= SAME:
+            return
+        preference = np.where(region.admits(pool), 1.0, 1e-6)
+        while room.max() > SAME:
+            point = pool[np.where(room > SAME, room * preference, -1).argmax()]
+            room = np.minimum(room, squared_distances(pool, point[None])[:, 0])
+            known = np.vstack([known, point])
+            yield point
+
+
+def shifted_grid(space: Space, rng: np.random.Generator) -> Array:
+    """Control values to choose among: both ends, and between them other ones at every step."""
+    if space.control.count <= 2 * SLICES:
+        return space.grid(2 * SLICES)
+    inner = (np.arange(SLICES - 2) + rng.random()) / (SLICES - 2)
+    return np.unique(space.control.spread(np.concatenate([[0.0, 1.0], inner])))
+
+
+def choose(
+    ensemble: Ensemble,
+    candidates: Array,
+    acquire: Acquire,
+    known: Array,
+    pending: Array,
+    best: float,
+    spent: float,
+    rng: np.random.Generator,
+) -> Iterator[Array]:
+    """Candidates to run, one after another, each given those in flight and those before it."""
+    shape = candidates.shape[:2]
+    flat = candidates.reshape(-1, candidates.shape[2])
+    points = np.vstack([flat, pending])
+    draws = ensemble.draw(points)
+    for index in range(len(flat), len(points)):
+        _anticipate(draws, points[:, 0], index)
+    admitted = ensemble.region.admits(flat)
+    unused = admitted & is_new(flat, known) & (np.ptp(draws[:, :, : len(flat)], axis=1) > 0).any(0)
+    while unused.any():
+        values = feasible_values(draws[:, :, : len(flat)], admitted).reshape(-1, *shape)
+        if not np.isfinite(values).any():
+            return
+        situation = Situation(candidates[:, 0, 0], values, unused.reshape(shape), best, spent)
+        index = int(np.ravel_multi_index(acquire(situation, rng), shape))
+        yield flat[index]
+        unused &= is_new(flat, flat[[index]])
+        _anticipate(draws, points[:, 0], index)
+
+
+def _anticipate(draws: Array, control: Array, index: int) -> None:
+    """Take from the draws the spread that a run at one of their points will remove.
+
+    It is a regression across the draws, as in an ensemble Kalman filter, so it suits any surrogate
+    and needs no stand-in output. The taper keeps chance correlations from piling up.
+    """
+    taper = np.exp(-0.5 * ((control - control[index]) / REACH) ** 2)
+    for output in draws:
+        surprise = output[:, index] - output[:, index].mean()
+        if size := surprise @ surprise:
+            output -= np.outer(surprise, taper * (surprise @ output) / size)
+
+
+def _settings(space: Space) -> int:
+    return int(min(1e9, np.prod([float(each.count) for each in space.settings])))

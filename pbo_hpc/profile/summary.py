@@ -1,0 +1,28 @@
+"""From joint draws on the candidates to the profile, its band and the settings to recommend."""
+
+import numpy as np
+
+from pbo_hpc.profile.parts import Summary
+from pbo_hpc.surrogates.base import Array
+
+SURE = 0.975  # the chance of meeting the requirements that a recommendation should have
+LIKELY = 0.5  # below this for every candidate, the slice has nothing feasible
+
+
+def summarize(draws: Array) -> Summary:
+    """Recommend the candidate with the lowest mean, and report its median.
+
+    The band runs from the lower quantile of the draws' minima to the upper quantile at the
+    recommended setting. So it holds both the profile and what that setting will really give.
+    """
+    feasible = np.isfinite(draws)
+    chance = feasible.mean(axis=0)
+    mean = np.where(feasible, draws, 0).sum(axis=0) / np.maximum(feasible.sum(axis=0), 1)
+    safest = chance.max(axis=1)
+    choice = np.where(chance >= np.minimum(SURE, safest)[:, None], mean, np.inf).argmin(axis=1)
+    value, lower, upper = np.full((3, len(choice)), np.nan)
+    for index in np.flatnonzero(safest >= LIKELY):
+        there, minima = draws[:, index, choice[index]], draws[:, index].min(axis=1)
+        value[index], upper[index] = np.quantile(there[np.isfinite(there)], [0.5, 0.975])
+        lower[index] = np.quantile(minima[np.isfinite(minima)], 0.025)
+    return Summary(choice, value, lower, upper)

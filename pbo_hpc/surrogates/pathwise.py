@@ -1,0 +1,92 @@
+"""Posterior draws that are functions: a draw from the prior, plus an exact update by the runs.
+
+    f(x) = prior(x) + k(x, X) K⁻¹ (g - prior(X) - noise)
+
+Wilson, Borovitskiy, Terenin, Mostowsky and Deisenroth (2020), *Efficiently sampling functions from
+Gaussian process posteriors*. Each draw has a scale τ of its own, so the draws are Student-t.
+"""
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.stats import t as student
+
+from pbo_hpc.surrogates.base import Array, Paths
+from pbo_hpc.surrogates.kernels import blend
+from pbo_hpc.surrogates.likelihood import (
+    Runs,
+    factorize,
+    invert,
+    noise_variance,
+    solve,
+    total_variance,
+)
+from pbo_hpc.surrogates.prior import Parameters
+from pbo_hpc.surrogates.spectral import spectrum, waves
+
+CACHED = 60_000  # kernel entries worked on at a time, so that they stay in the processor's cache
+
+
+class PathwisePosterior:
+    """The GP or deep GP at fixed parameters, conditioned on the runs."""
+
+    def __init__(self, runs: Runs, parameters: Parameters) -> None:
+        self.runs, self.parameters = runs, parameters
+        self.latent = parameters.warp @ runs.features
+        self.factor = factorize(self._kernel(self.latent), parameters, runs.features)
+        self.transform = runs.transform(parameters)
+        g = self.transform.forward(runs.u)
+        self.centre = g.mean()
+        self.g = g - self.centre
+        self.white = solve_triangular(self.factor, self.g, lower=True, check_finite=False)
+
+    def paths(self, count: int, rng: np.random.Generator) -> Paths:
+        at, features = self.parameters, self.runs.features
+        tau = self._scales(count, rng)
+
+        def normal(variances: Array) -> Array:
+            return np.sqrt(variances)[:, None] * rng.standard_normal((len(variances), count)) * tau
+
+        frequencies, variances = spectrum(len(at.warp), at.rough, at.stretch, rng)
+        amplitudes = normal(np.tile(variances, 2)).astype(np.float32)
+        trend, level = normal(at.trend), normal(np.array([total_variance(at)]))
+        prior = waves(frequencies, self.latent).T @ amplitudes + features.T @ trend + level
+        noise = normal(np.full(len(self.g), noise_variance(at)))
+        alpha = solve(self.factor, self.g[:, None] - prior - noise)
+        trend += at.trend[:, None] * (features @ alpha)
+        level += total_variance(at) * alpha.sum(axis=0) + self.centre
+
+        def evaluate(points: Array) -> Array:
+            draws = np.empty((count, len(points)))
+            batch = max(128, CACHED // len(alpha))
+            for start in range(0, len(points), batch):
+                there = self.runs.features_at(points[start : start + batch])
+                latent = at.warp @ there
+                g = alpha.T @ self._kernel(latent).T + trend.T @ there + level.T
+                g += amplitudes.T @ waves(frequencies, latent)
+                draws[:, start : start + batch] = self._output(g)
+            return draws
+
+        return evaluate
+
+    def leave_one_out(self, count: int, rng: np.random.Generator) -> Array:
+        precision = invert(self.factor).diagonal()
+        mean = self.g - solve(self.factor, self.g) / precision
+        spread = self._scales(count, rng)[:, None] / np.sqrt(precision)
+        return self._output(self.centre + mean + spread * rng.standard_normal(spread.shape))
+
+    def log_forecasts(self, first: int) -> Array:
+        """The log density of each run from `first` on, given only the runs before it."""
+        earlier = np.arange(first, len(self.g))
+        tau = np.sqrt(np.cumsum(self.white**2)[earlier - 1] / earlier) + 1e-300
+        density = student.logpdf(self.white[first:] / tau, earlier)
+        density -= np.log(tau * self.factor.diagonal()[first:])
+        return density + self.transform.log_slope(self.runs.u[first:])
+
+    def _kernel(self, latent: Array) -> Array:
+        return blend(latent, self.latent, 1.0, self.parameters.rough, self.parameters.stretch)
+
+    def _scales(self, count: int, rng: np.random.Generator) -> Array:
+        return np.sqrt(self.white @ self.white / rng.chisquare(len(self.g), count))
+
+    def _output(self, g: Array) -> Array:
+        return self.runs.lowest + self.runs.spread * self.transform.inverse(g)

@@ -1,0 +1,157 @@
+"""The prior of the default surrogates, as a map from independent standard normals θ.
+
+    g(y) = trend(x) + f(W(x)) + noise,    W(x) = warp · basis(x),    f ~ GP(0, blend)
+
+The trend is a polynomial whose terms each have a variance of their own, most of them tiny. In the
+GP, W only divides each column by its lengthscale. The deep GP's latent layer adds sampled
+polynomials to that: each node may bend, drift with the control and mix with the others, and two
+more nodes are free to line up with a ridge. The size of each kind of addition is sampled too and
+can shrink to nothing, so the deep GP contains the GP.
+
+Every positive quantity is log-normal: its logarithm is an offset plus a weighted sum of θ's.
+A *natural* vector lists rough, stretch, nugget, below, above and the trend's variances, all as
+logarithms, and then the warp's weights.
+"""
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.sparse import csr_array, dok_array
+
+from pbo_hpc.surrogates.base import Array
+from pbo_hpc.surrogates.polynomials import FEW_COLUMNS, Term, terms
+
+SCALARS = 5
+RIDGE_NODES = 2
+
+# An offset, and the weight on each named θ.
+LogNormal = tuple[float, Mapping[Hashable, float]]
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """The model at one θ. Variances are relative to that of the kernel's smooth part."""
+
+    rough: float
+    stretch: float
+    nugget: float
+    gaps: Array  # the transform's `below` and `above`, beyond their floors
+    trend: Array  # (terms,)
+    warp: Array  # (nodes, terms)
+
+
+@dataclass(frozen=True)
+class Prior:
+    offsets: Array  # (natural,)
+    loadings: csr_array  # (natural, shared θ's)
+    node: Array  # for each of the warp's weights
+    term: Array
+    fixed: int  # the first weights are their size; the rest are their size times a θ of their own
+    terms: int
+
+    @property
+    def size(self) -> int:
+        """The length of θ."""
+        return self.loadings.shape[1] + len(self.node) - self.fixed
+
+    def parameters(self, theta: Array) -> Parameters:
+        values, weights = self._values(theta)
+        warp = np.zeros((self.node.max() + 1, self.terms))
+        warp[self.node, self.term] = weights
+        rough, stretch, nugget = values[:3]
+        trend = values[SCALARS : SCALARS + self.terms]
+        return Parameters(rough, stretch, nugget, values[3:SCALARS], trend, warp)
+
+    def pull_back(self, theta: Array, natural: Array) -> Array:
+        """The chain rule: from derivatives (natural, k) to derivatives (θ, k)."""
+        values, weights = self._values(theta)
+        start = SCALARS + self.terms
+        by_log = np.vstack([natural[:start], natural[start:] * weights[:, None]])
+        own = natural[start + self.fixed :] * values[start + self.fixed :, None]
+        return np.vstack([self.loadings.T @ by_log, own])
+
+    def _values(self, theta: Array) -> tuple[Array, Array]:
+        shared = self.loadings.shape[1]
+        values = np.exp(self.offsets + self.loadings @ theta[:shared])
+        weights = values[SCALARS + self.terms :].copy()
+        weights[self.fixed :] *= theta[shared:]
+        return values, weights
+
+
+@cache
+def build_prior(dim: int, deep: bool) -> Prior:
+    weights = [(column, Term(column, 1), _inverse_length(column, dim)) for column in range(dim)]
+    if deep:
+        weights += [*_input_node_weights(dim), *_ridge_node_weights(dim)]
+    rows: list[LogNormal] = [
+        (-2.0, {"rough": 4.0}),
+        (0.0, {"stretch": 1.0}),
+        (-18.0, {"nugget": 5.0}),
+        (1.5, {"below": 2.0}),
+        (1.0, {"above": 3.0}),
+        *map(_trend_variance, terms(dim)),
+        *(size for _, _, size in weights),
+    ]
+    names = dict.fromkeys(name for _, loads in rows for name in loads)
+    place = {name: index for index, name in enumerate(names)}
+    loadings = dok_array((len(rows), len(place)))
+    for row, (_, loads) in enumerate(rows):
+        for name, load in loads.items():
+            loadings[row, place[name]] = load
+    return Prior(
+        offsets=np.array([offset for offset, _ in rows]),
+        loadings=loadings.tocsr(),
+        node=np.array([node for node, _, _ in weights]),
+        term=np.array([terms(dim).index(term) for _, term, _ in weights]),
+        fixed=dim,
+        terms=len(terms(dim)),
+    )
+
+
+def _product(first: LogNormal, offset: float, loads: Mapping[Hashable, float]) -> LogNormal:
+    return first[0] + offset, {**first[1], **loads}
+
+
+def _inverse_length(column: int, dim: int) -> LogNormal:
+    """Lengthscales centre on √dim / 2. The linear term has slope √12."""
+    return -np.log(0.5 * np.sqrt(12 * dim)), {"length": 0.6, ("length", column): 0.8}
+
+
+def _trend_variance(term: Term) -> LogNormal:
+    """Terms of one kind share a factor, as do those of one input."""
+    kind = (term.column == 0, term.degree, term.other_degree)
+    loads: dict[Hashable, float] = {"trend": 3.0, ("kind", kind): 2.0, term: 1.5}
+    loads["trend", term.column] = 1.0
+    if term.other_degree:
+        loads["trend", term.other] = 1.0
+    return -2.0 - 1.5 * (term.degree + term.other_degree), loads
+
+
+def _input_node_weights(dim: int) -> Iterator[tuple[int, Term, LogNormal]]:
+    for node in range(dim):
+        base = _inverse_length(node, dim)
+        for degree in (2, 3):
+            yield node, Term(node, degree), _product(base, -0.5 - degree, {"bend": 1.0})
+        for degree in (1, 2, 3) if node else ():
+            yield node, Term(0, degree), _product(base, -1.5 - 0.7 * degree, {"drift": 1.2})
+        for column in range(1, dim) if dim <= FEW_COLUMNS else ():
+            if column != node:
+                size = _product(_inverse_length(column, dim), -2.5, {"mix": 1.2})
+                yield node, Term(column, 1), size
+
+
+def _ridge_node_weights(dim: int) -> Iterator[tuple[int, Term, LogNormal]]:
+    for ridge in range(RIDGE_NODES):
+        node = dim + ridge
+        base: LogNormal = (-2.0 - ridge - 0.5 * np.log(dim), {("ridge", node): 1.5})
+        for term in terms(dim):
+            order = term.degree + term.other_degree
+            loads: dict[Hashable, float] = {("share", node, term.other or term.column): 0.7}
+            if order == 1:
+                yield node, term, _product(base, 0.0, loads)
+            elif term.column == 0 and not term.other_degree:
+                yield node, term, _product(base, -0.4 * order, loads | {("wind", node): 1.0})
+            elif order == 2:
+                yield node, term, _product(base, -2.5, loads | {("curve", node): 1.2})

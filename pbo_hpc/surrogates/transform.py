@@ -1,0 +1,51 @@
+"""A sampled, increasing transform of the output.
+
+With u the output scaled to [0, 1] over the runs,
+
+    g(u) = log(u + below) - log(1 + above - u).
+
+A small `below` gives a logarithm, for outputs that span decades. A small `above` gives its mirror
+image, for wells in a plateau. When both are large, g is a straight line.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from pbo_hpc.surrogates.base import Array
+
+
+def least_gaps(u: Array) -> Array:
+    """Floors for `below` and `above`.
+
+    Without them the likelihood grows without bound as a pole closes in on tied or clustered
+    outputs, and a pole just under the best run would claim that nothing better exists.
+    """
+    levels = np.unique(u)
+    if len(levels) < 3:
+        return np.ones(2)
+    crowd = max(1, len(levels) // 5)
+    ties = np.count_nonzero(u == levels[-1])
+    return np.array([levels[crowd], 1 - levels[-1 - min(ties, len(levels) // 2)]]) + 1e-9
+
+
+@dataclass(frozen=True)
+class Transform:
+    below: float
+    above: float
+
+    def forward(self, u: Array) -> Array:
+        return np.log((u + self.below) / (1 - u + self.above))
+
+    def inverse(self, g: Array) -> Array:
+        return (1 + self.below + self.above) * expit(g) - self.below
+
+    def log_slope(self, u: Array) -> Array:
+        """log dg/du, the Jacobian's share of the likelihood."""
+        return np.log(1 / (u + self.below) + 1 / (1 - u + self.above))
+
+    def derivatives(self, u: Array) -> tuple[Array, Array]:
+        """Those of `forward` and of `log_slope`, each (2, runs), by `below` and `above`."""
+        near = 1 / np.array([u + self.below, 1 - u + self.above])
+        return near * [[1], [-1]], -(near**2) / near.sum(axis=0)

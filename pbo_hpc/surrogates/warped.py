@@ -1,0 +1,61 @@
+"""The default GP and deep GP. `prior` describes the model; this is how its chain advances."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from pbo_hpc.surrogates.base import Array
+from pbo_hpc.surrogates.hmc import Walker, trajectory, whitener
+from pbo_hpc.surrogates.likelihood import Density, Runs
+from pbo_hpc.surrogates.pathwise import PathwisePosterior
+from pbo_hpc.surrogates.prior import Prior, build_prior
+
+STATES = 8
+LEAPS = 8
+BURN_IN = 12  # sweeps from cold, each of STATES trajectories under a fresh mass matrix
+FIRST_STEP = 0.1
+FAR = 12.0  # prior standard deviations beyond which θ is not tried, as its exponentials overflow
+
+
+@dataclass(frozen=True)
+class WarpedGP:
+    """A chain's row holds θ, then the sampler's step."""
+
+    deep: bool
+
+    def advance(self, x: Array, y: Array, chain: Array | None, rng: np.random.Generator) -> Array:
+        prior, runs = build_prior(x.shape[1], self.deep), Runs.scale(x, y)
+        cold = np.append(np.zeros(prior.size), FIRST_STEP)
+        if not runs.spread:
+            return np.tile(cold, (STATES, 1))
+        if chain is None or chain.shape[1] != len(cold) or not chain[-1, :-1].any():
+            chain = cold[None]
+            for _ in range(BURN_IN):
+                chain = _sweep(prior, runs, chain[-1], rng)
+        return _sweep(prior, runs, chain[-1], rng)
+
+    def condition(self, x: Array, y: Array, state: Array) -> PathwisePosterior:
+        prior = build_prior(x.shape[1], self.deep)
+        return PathwisePosterior(Runs.scale(x, y), prior.parameters(state[:-1]))
+
+
+def _sweep(prior: Prior, runs: Runs, state: Array, rng: np.random.Generator) -> Array:
+    start = Density(prior, runs, state[:-1])
+    root = whitener(start.curvature(rng))
+    walker = Walker(start.theta, start.value, start.gradient(), state[-1])
+    states = []
+    for _ in range(STATES):
+        walker = trajectory(partial(_target, prior, runs), walker, root, LEAPS, 0.4, rng)
+        states.append(np.append(walker.position, walker.step))
+    return np.array(states)
+
+
+def _target(prior: Prior, runs: Runs, theta: Array) -> tuple[float, Array]:
+    if not np.abs(theta).max() < FAR:
+        return -np.inf, np.zeros_like(theta)
+    try:
+        density = Density(prior, runs, theta)
+    except np.linalg.LinAlgError:
+        return -np.inf, np.zeros_like(theta)
+    return density.value, density.gradient()
