@@ -6,6 +6,7 @@ import time
 import numpy as np
 import pandas as pd
 
+import benchmarks.exact_draws  # noqa: F401  (adds the "-exact" methods)
 from benchmarks.problems import PROBLEMS, Problem
 from pbo_hpc import ProfileOptimizer
 
@@ -13,11 +14,13 @@ METHODS = {
     "default": ("auto", "auto"),
     "default-gp": ("auto", "gp"),
     "default-dgp": ("auto", "dgp"),
-    "paper-gp": ("paper", "gp"),
-    "paper-dgp": ("paper", "dgp"),
-    "lhs": ("lhs", "gp"),
-    "ei": ("ei", "gp"),
-    "pei": ("pei", "gp"),
+    "paper-gp": ("paper-exact", "gp"),
+    "paper-dgp": ("paper-exact", "dgp"),
+    "lhs": ("lhs-exact", "gp"),
+    "ei": ("ei-exact", "gp"),
+    "pei": ("pei-exact", "gp"),
+    "paper-gp-vecchia": ("paper", "gp"),
+    "paper-dgp-vecchia": ("paper", "dgp"),
 }
 MISS_RATE = 0.05  # of a 95% band
 RUN_TIME_SPREAD = 0.6  # standard deviation of the log of a run's time: 95% within a factor of 10

@@ -1,6 +1,7 @@
 """The methods that a user can name."""
 
 from pbo_hpc.errors import InputError, suggest
+from pbo_hpc.profile import published
 from pbo_hpc.profile.acquisition import acquire
 from pbo_hpc.profile.parts import Method
 from pbo_hpc.profile.search import search_slices
@@ -16,6 +17,7 @@ METHODS: dict[str, Method] = {
         summarize=summarize,
         acquire=acquire,
     ),
+    **published.METHODS,
 }
 
 
