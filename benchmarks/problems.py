@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import differential_evolution, minimize
 
-from benchmarks import functions
+from benchmarks import functions, yagi
 
 DATA = Path(__file__).parent / "data"
 TRUE_PROFILES = DATA / "true_profiles.json"
@@ -22,8 +22,8 @@ CONTROLS = np.linspace(0.0, 1.0, 21)
 class Problem:
     """A function to minimize on the unit cube, and the runs allowed for it.
 
-    `group` is "core", "extra" or "held-out". Held-out problems are for judging a finished change:
-    a method that was adjusted after seeing them has no unseen problems left.
+    `group` is "core", "solver", "extra" or "held-out". Held-out problems are for judging a finished
+    change: a method that was adjusted after seeing them has no unseen problems left.
     """
 
     function: Callable[[np.ndarray], np.ndarray]
@@ -31,6 +31,7 @@ class Problem:
     initial: int
     runs: int
     group: str
+    reference: Callable[[], tuple[np.ndarray, np.ndarray]] | None = None  # if it has its own
 
     @property
     def name(self) -> str:
@@ -42,6 +43,8 @@ class Problem:
 
     def truth(self) -> tuple[np.ndarray, np.ndarray]:
         """Control values, and the true profile at each."""
+        if self.reference:
+            return self.reference()
         return CONTROLS, np.array(json.loads(TRUE_PROFILES.read_text())[self.name])
 
 
@@ -54,6 +57,7 @@ PROBLEMS = {
         Problem(functions.stall6, 6, 40, 110, "core"),
         Problem(functions.hartmann6, 6, 50, 150, "core"),
         Problem(functions.piston7, 7, 25, 60, "core"),
+        Problem(yagi.yagi7, 7, 33, 100, "solver", yagi.truth),
         Problem(functions.jump3, 3, 15, 45, "extra"),
         Problem(functions.ripples3, 3, 20, 55, "extra"),
         Problem(functions.goldstein2, 2, 12, 40, "extra"),
@@ -91,7 +95,7 @@ def main() -> None:
     lines = [
         f' "{name}": {[float(f"{slice_minimum(problem, c):.9g}") for c in CONTROLS]}'
         for name, problem in PROBLEMS.items()
-        if problem.function.__module__ == functions.__name__
+        if not problem.reference
     ]
     TRUE_PROFILES.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 

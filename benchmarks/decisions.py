@@ -1,0 +1,104 @@
+"""Timings of whole decisions, made the way a campaign makes them, and of their parallel part."""
+
+import resource
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from distributed import Client
+from scipy.stats import qmc
+
+from benchmarks.functions import stall6
+from benchmarks.workers import local_client
+from pbo_hpc import ProfileOptimizer
+
+ESTIMATED_WORKERS = (16, 64)
+
+
+def told(x: np.ndarray, y: np.ndarray, **settings: object) -> ProfileOptimizer:
+    """A fresh optimizer that knows these runs."""
+    names = [f"x{column}" for column in range(x.shape[1])]
+    optimizer = ProfileOptimizer(
+        control={names[0]: (0, 1)},
+        inputs=dict.fromkeys(names[1:], (0, 1)),
+        minimize="y",
+        runs=len(y) + 50,
+        initial=50,
+        **settings,
+    )
+    for row, value in zip(x.tolist(), y.tolist(), strict=True):
+        optimizer.tell(dict(zip(names, row, strict=True)), value)
+    return optimizer
+
+
+def time_decisions(x: np.ndarray, y: np.ndarray, steps: int, **settings: object) -> dict:
+    """Decide from cold, then after each of the last `steps` runs, from the stored state.
+
+    "point" is the median seconds to the next point, and "whole" to the profile as well.
+    """
+    state, seconds = {}, []
+    for runs in range(len(y) - steps, len(y) + 1):
+        started = time.perf_counter()
+        optimizer = told(x[:runs], y[:runs], **settings)
+        optimizer.restore(state)
+        optimizer.ask(1)
+        asked = time.perf_counter()
+        optimizer.estimate()
+        state = optimizer.state()
+        seconds.append([asked - started, time.perf_counter() - started])
+    point, whole = np.median(seconds[1:], axis=0)
+    return {"cold": seconds[0][1], "point": point, "whole": whole}
+
+
+def time_large(runs: int, dim: int) -> dict:
+    """Default decisions on many runs, and this process's peak memory. Every input matters."""
+    x = qmc.LatinHypercube(dim, rng=0).random(runs)
+    y = stall6(x[:, :6]) + 0.1 * ((x[:, 6:] - 0.3 - 0.4 * x[:, :1]) ** 2).sum(axis=1)
+    time_decisions(x[:60], y[:60], 1)  # load the compiled code
+    seconds = time_decisions(x, y, 2)
+    return seconds | {"gigabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20}
+
+
+@dataclass
+class TimedMap:
+    """A `map` on Dask that notes each call's tasks and seconds."""
+
+    client: Client
+    calls: list[tuple[int, float]] = field(default_factory=list)
+
+    def __call__(self, function: Callable, tasks: list) -> list:
+        started = time.perf_counter()
+        results = self.client.gather(self.client.map(function, tasks, pure=False))
+        self.calls.append((len(tasks), time.perf_counter() - started))
+        return results
+
+    def sampling(self, workers: int = 1) -> float:
+        """Seconds in the calls; for more workers, as if each call's tasks were shared evenly."""
+        return sum(seconds * -(-tasks // workers) / tasks for tasks, seconds in self.calls)
+
+
+def time_workers(x: np.ndarray, y: np.ndarray, repeats: int, **settings: object) -> pd.DataFrame:
+    """The stages of `profile()` after one more run, on one worker and on two."""
+    earlier = told(x[:-1], y[:-1], **settings)
+    earlier.leave_one_out()  # fits the chains
+    rows, profiles, maps = [], [], []
+    for workers in (1, 2):
+        with local_client(workers) as client:
+            timings = []
+            for _ in range(1 + repeats):  # the first loads the workers' code
+                timed_map, started = TimedMap(client), time.perf_counter()
+                optimizer = told(x, y, map=timed_map, **settings)
+                optimizer.restore(earlier.state())
+                profile = optimizer.profile()
+                timings.append((time.perf_counter() - started, timed_map))
+        total, timed_map = sorted(timings[1:], key=lambda timing: timing[0])[repeats // 2]
+        rows.append((str(workers), total - timed_map.sampling(), timed_map.sampling()))
+        profiles.append(profile)
+        maps.append(timed_map)
+    pd.testing.assert_frame_equal(*profiles, check_exact=True)
+    rows += [(f"{n} (estimate)", rows[0][1], maps[0].sampling(n)) for n in ESTIMATED_WORKERS]
+    table = pd.DataFrame(rows, columns=["workers", "chains and summary, s", "sampling, s"])
+    table["sampling's speed-up"] = rows[0][2] / table["sampling, s"]
+    return table
