@@ -40,14 +40,14 @@ def time_decisions(x: np.ndarray, y: np.ndarray, steps: int, **settings: object)
     """
     state, seconds = {}, []
     for runs in range(len(y) - steps, len(y) + 1):
-        started = time.perf_counter()
+        started = time.process_time()
         optimizer = told(x[:runs], y[:runs], **settings)
         optimizer.restore(state)
         optimizer.ask(1)
-        asked = time.perf_counter()
+        asked = time.process_time()
         optimizer.estimate()
         state = optimizer.state()
-        seconds.append([asked - started, time.perf_counter() - started])
+        seconds.append([asked - started, time.process_time() - started])
     point, whole = np.median(seconds[1:], axis=0)
     return {"cold": seconds[0][1], "point": point, "whole": whole}
 

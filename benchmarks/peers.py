@@ -25,9 +25,9 @@ def timed(job, repeats):
     """The median seconds of a job, and its last result."""
     seconds = []
     for _ in range(repeats):
-        started = time.perf_counter()
+        started = time.process_time()
         result = job()
-        seconds.append(time.perf_counter() - started)
+        seconds.append(time.process_time() - started)
     return np.median(seconds), result
 
 

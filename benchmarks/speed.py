@@ -1,7 +1,7 @@
 """Time this package beside BoTorch and dgpsi, in one run, on the same data and on one thread.
 
 The peers live in an environment of their own (`pip install botorch dgpsi`). Run it on a quiet
-machine: the times are by the wall clock.
+machine. Times are processor seconds, except on Dask workers, where they are by the wall clock.
 """
 
 import argparse
@@ -43,9 +43,9 @@ def time_draws(surrogate: Surrogate, data: Data, points: np.ndarray, repeats: in
     joint_draws(surrogate, data, chain, points[:10])
     seconds = []
     for _ in range(repeats):
-        started = time.perf_counter()
+        started = time.process_time()
         joint_draws(surrogate, data, chain, points)
-        seconds.append(time.perf_counter() - started)
+        seconds.append(time.process_time() - started)
     return float(np.median(seconds))
 
 
