@@ -1,0 +1,1 @@
+"""Readers of the store: status, progress, export, dashboard, report and notebook."""

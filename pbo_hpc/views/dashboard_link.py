@@ -1,0 +1,50 @@
+"""How to reach the dashboard, which listens on the loopback of the controller's node."""
+
+import getpass
+import shlex
+import socket
+from urllib.parse import urlsplit
+
+from pbo_hpc.errors import PboError
+from pbo_hpc.store.home import Home
+from pbo_hpc.store.lease import Beacon, live_beacon
+
+PAGE = "campaign"
+
+
+def link(home: Home, beacon: Beacon | None) -> str | None:
+    """The Campaign tab's address with its token; None unless it is up and the token is ours."""
+    if not (beacon and beacon.dashboard):
+        return None
+    try:
+        token = home.token()
+    except (PermissionError, FileNotFoundError):
+        return None
+    return urlsplit(beacon.dashboard)._replace(path=f"/{PAGE}", query=f"token={token}").geturl()
+
+
+def describe(home: Home) -> str:
+    """The link, and the tunnel that makes it work from the user's own computer."""
+    if (beacon := live_beacon(home)) is None:
+        raise PboError(
+            f"{home.folder} has no live controller, so no dashboard. `pbo status` says where "
+            "the campaign stands, and `pbo report` draws it."
+        )
+    if beacon.dashboard is None:
+        raise PboError("the controller is starting, and has no dashboard yet; try again shortly")
+    if (address := link(home, beacon)) is None:
+        raise PboError(
+            f"{home.private / 'token'} can't be read, and only the campaign's owner may open "
+            "the dashboard. `pbo status` and `pbo report` need no token."
+        )
+    port, node = urlsplit(address).port, beacon.process.host
+    user, here = getpass.getuser(), socket.gethostname()
+    jump = [] if node == here else ["-J", f"{user}@{here}"]
+    tunnel = shlex.join(["ssh", "-N", "-L", f"{port}:127.0.0.1:{port}", *jump, f"{user}@{node}"])
+    return (
+        f"{address}\n\n"
+        f"The link works on {node}, where the controller runs. From another computer, first\n"
+        f"leave this running there:\n\n    {tunnel}\n\n"
+        f"If you log in by another name than {here}, put that name in its place.\n"
+        "Keep the link to yourself: its token opens the dashboard."
+    )

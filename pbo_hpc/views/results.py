@@ -1,0 +1,81 @@
+"""A campaign's results, up to date with its ledger: as stored where that is current, else refit."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pbo_hpc.store.steps import DIMENSIONS, Arrays, Step, Steps, digest
+from pbo_hpc.store.table import Damage
+from pbo_hpc.views.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pbo_hpc.profile import Estimate, ProfileOptimizer
+
+Columns = dict[str, list[Any]]
+
+
+class Results:
+    """Everything is worked out on first use, and nothing is written."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.problem = snapshot.problem
+        self.steps = Steps(snapshot.ledger.home)
+        self.runs = snapshot.ledger.results()
+        self.digest = digest(snapshot.settings, self.runs)
+        self.done = [run for run in self.runs if run.status == "done"]
+
+    @cached_property
+    def optimizer(self) -> "ProfileOptimizer":
+        from pbo_hpc.campaign.model import rebuild  # seconds of imports that a stored step saves
+
+        return rebuild(self.snapshot.settings, self.runs, self.stored("chains"))
+
+    @cached_property
+    def step(self) -> Step:
+        """The profile from all the results. Raises `PboError` if there are too few."""
+        if (stored := self.snapshot.step) and stored.digest == self.digest:
+            return stored
+        estimate = self._estimate
+        return Step(0, len(self.runs), self.digest, _columns(estimate.profile), estimate.weights)
+
+    @cached_property
+    def posterior(self) -> Arrays:
+        """The candidates and draws behind `step`."""
+        if self.step is self.snapshot.step and (arrays := self.stored("posterior")):
+            return arrays
+        return {name: getattr(self._estimate, name) for name in DIMENSIONS}
+
+    def profile(self, at: Iterable[Any] | None = None) -> Columns:
+        """The columns of `ProfileOptimizer.profile`, with None where nothing is feasible."""
+        columns = dict(self.step.profile if at is None else _columns(self.optimizer.profile(at)))
+        for setting in self.problem.space.settings:  # a gap turns a column of integers to floats
+            cells = columns[setting.name]
+            columns[setting.name] = [cell if cell is None else setting.parse(cell) for cell in cells]
+        return columns
+
+    def history(self) -> Arrays:
+        """`Steps.history`, or none of it if it is damaged."""
+        with suppress(Damage):
+            return self.steps.history()
+        return {"runs": np.empty(0)}
+
+    def stored(self, part: str) -> Arrays | None:
+        """The newest step's arrays, unless they are damaged or a live controller has moved on."""
+        with suppress(Damage):
+            return self.snapshot.step and self.steps.arrays(self.snapshot.step.number, part)
+        return None
+
+    @cached_property
+    def _estimate(self) -> "Estimate":
+        return self.optimizer.estimate()
+
+
+def _columns(table: "pd.DataFrame") -> Columns:
+    cells = table.astype(object).where(table.notna(), None)
+    return {name: cells[name].tolist() for name in table}  # type: ignore[misc]

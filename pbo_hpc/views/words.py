@@ -1,0 +1,51 @@
+"""Numbers, times and other people's text, as a reader wants to see them."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+
+def number(value: Any, digits: int = 4) -> str:
+    """A float to a few significant digits; anything else as it is. Nothing for None or NaN."""
+    if not isinstance(value, float):
+        return "" if value is None else str(value)
+    if math.isnan(value):
+        return ""
+    rounded = float(f"{value:.{digits}g}")
+    return f"{value:.0f}" if 10**digits <= abs(rounded) < 1e7 else f"{value:.{digits}g}"
+
+
+def digits_to_resolve(value: float, gap: float) -> int:
+    """Enough significant digits that numbers `gap` apart, near `value`, read differently."""
+    if not (gap > 0 and abs(value) > 0):
+        return 4
+    return min(max(math.ceil(math.log10(abs(value) / gap)) + 2, 4), 10)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.5:
+        return f"{seconds:.2g} s"
+    minutes = round(seconds / 60)
+    if minutes < 60:
+        return f"{minutes} min"
+    if minutes < 48 * 60:
+        return f"{minutes // 60} h {minutes % 60:02d} min"
+    return f"{seconds / 86400:.1f} days"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def pairs(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} = {number(value)}" for name, value in values.items())
+
+
+def printable(text: str) -> str:
+    """Text with no line break, and no control code that a terminal would act on."""
+    return "".join(char if char.isprintable() else " " for char in text)
+
+
+def one_line(text: str, limit: int = 2000) -> str:
+    line = " ".join(printable(text).split())
+    return line if len(line) <= limit else line[: limit - 3] + "..."
