@@ -25,10 +25,14 @@ _INTERPRETER = re.compile(r"(ba|z)?sh|python[\d.]*|perl|julia|Rscript")
 
 def fill_command(command: str, values: Mapping[str, Any]) -> str:
     """The command with each value quoted to suit the quotes that are open where it stands."""
-    pieces = templates.fill(command, values, WHERE, lambda value: f"\0{value}\0").split("\0")
+    pieces = templates.fill(command, values, WHERE, _mark).split("\0")
     for index in range(1, len(pieces), 2):
         pieces[index] = _quote(pieces[index], _open_quote("_".join(pieces[:index:2])))
     return "".join(pieces)
+
+
+def _mark(value: Any) -> str:
+    return f"\0{value}\0"
 
 
 def _quote(value: str, open_quote: str) -> str:

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import StrictUndefined, TemplateError, TemplateSyntaxError, meta
+from jinja2 import StrictUndefined, Template, TemplateError, TemplateSyntaxError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
 from pbo_hpc.errors import InputError, suggest
@@ -34,8 +35,7 @@ def fill(
 ) -> str:
     """`text` with its placeholders filled. A float keeps every digit that identifies it."""
     try:
-        template = _environment(spell).from_string(text.replace("\r", _HIDDEN_RETURN))
-        return template.render(values).replace(_HIDDEN_RETURN, "\r")
+        return _compile(text, spell).render(values).replace(_HIDDEN_RETURN, "\r")
     except (TemplateError, ArithmeticError, TypeError, ValueError) as error:
         raise InputError(f"{where} can't be filled in: {error}") from None
 
@@ -57,6 +57,11 @@ def check(text: str, known: Collection[str], where: str) -> set[str]:
     for name in sorted(names.difference(known)):
         raise InputError(f"{where} has the unknown placeholder '{name}'; {suggest(name, known)}")
     return names
+
+
+@lru_cache(maxsize=8)
+def _compile(text: str, spell: Callable[[Any], str]) -> Template:
+    return _environment(spell).from_string(text.replace("\r", _HIDDEN_RETURN))
 
 
 def _environment(spell: Callable[[Any], str]) -> SandboxedEnvironment:
