@@ -1,12 +1,12 @@
 """An attempt's folder, and the few files through which controller and supervisor talk.
 
-    inputs.json     the run's inputs
-    .pbo/order      what to run; from the controller
-    .pbo/job        the id of the attempt's own batch job, if it has one
-    .pbo/claim      who runs it; whoever creates this file is the only one who does
-    .pbo/pulse      rewritten while the supervisor lives
-    .pbo/cancel     asks the supervisor to end the solver
-    .pbo/outcome    how it ended; written once
+inputs.json     the run's inputs
+.pbo/order      what to run; from the controller
+.pbo/job        the id of the attempt's own batch job, if it has one
+.pbo/claim      who runs it; whoever creates this file is the only one who does
+.pbo/pulse      rewritten while the supervisor lives
+.pbo/cancel     asks the supervisor to end the solver
+.pbo/outcome    how it ended; written once
 """
 
 import time

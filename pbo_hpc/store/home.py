@@ -40,6 +40,11 @@ class Home:
         """Keys and the dashboard's token, for the owner's eyes only."""
         return self.folder / ".pbo" / "private"
 
+    @property
+    def stop(self) -> Path:
+        """While this file exists, no run is started. It says "after" or "now"."""
+        return self.folder / ".pbo" / "stop"
+
     def make(self) -> None:
         for folder in (self.runs, self.leases, self.inbox, self.logs):
             folder.mkdir(parents=True, exist_ok=True)

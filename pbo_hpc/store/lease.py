@@ -28,7 +28,8 @@ class Beacon:
     """What the holder last said of itself.
 
     `state` is starting, running, waiting or stopping, and `note` says why. `dashboard` is the
-    link without its token.
+    link without its token. A `chained` holder is a job of `pbo submit`; whether it has
+    `progressed` tells its successor if the chain is worth going on with.
     """
 
     process: Process
@@ -39,6 +40,8 @@ class Beacon:
     state: str = "starting"
     note: str = ""
     dashboard: str | None = None
+    chained: bool = False
+    progressed: bool = False
 
     def alive(self) -> bool:
         if self.released:
@@ -69,8 +72,9 @@ def live_beacon(home: Home) -> Beacon | None:
 class Lease:
     """A context manager. Raises `Held` if a live process has the lease."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, chained: bool = False) -> None:
         self.home = home
+        self._chained = chained
         self._ended = threading.Event()
         self._heart = threading.Thread(target=self._beat, daemon=True)
 
@@ -79,7 +83,9 @@ class Lease:
         while True:
             older = _epochs(self.home)
             self._await_vacancy()
-            self.beacon = Beacon(Process.current(), self.home.identity(), max(older, default=0) + 1)
+            epoch = max(older, default=0) + 1
+            identity = self.home.identity()
+            self.beacon = Beacon(Process.current(), identity, epoch, chained=self._chained)
             self._path = self.home.leases / str(self.beacon.epoch)
             if files.create(self._path, files.as_json(asdict(self.beacon))):
                 break
@@ -112,6 +118,8 @@ class Lease:
     def _await_vacancy(self) -> None:
         """A holder on another host is alive if its beacon changes, and dead once it is stale."""
         first = live_beacon(self.home)
+        if first and first.chained and self._chained:
+            return  # SLURM starts a chain's job only when the one before has ended
         deadline = time.monotonic() + STALE
         while (holder := live_beacon(self.home)) and time.monotonic() < deadline:
             if holder.process.alive() or holder != first:

@@ -23,7 +23,7 @@ class Launch:
 
 @dataclass(frozen=True)
 class Run:
-    """One setting of the inputs. It is `abandoned` once it has been interrupted too often.
+    """One setting of the inputs. It is `abandoned` if interrupted too often, or out of range.
 
     `attempts[k]` is attempt `k + 1`. The result came from attempt number `source` (0: none did),
     in ledger row `settled`. Attempts up to `voided` came before a `pbo retry` and count no more.
@@ -72,9 +72,14 @@ class Run:
             case "ended":
                 return self._ended(entry["attempt"], Outcome(**entry["outcome"]), row)
             case "result":
-                return self._settled(Outcome(**entry["outcome"]), self.source, self.settled or row)
+                run = self._settled(Outcome(**entry["outcome"]), self.source, self.settled or row)
+                return replace(run, status="excluded") if self.status == "excluded" else run
             case "excluded":
                 return replace(self, status="excluded")
+            case "included":
+                return replace(self, status="failed" if self.reason else "done")
+            case "dropped":
+                return replace(self, status="abandoned", reason=entry["reason"])
             case "retried":
                 fresh = Run(self.number, self.inputs, self.origin)
                 return replace(fresh, attempts=self.attempts, voided=len(self.attempts))
@@ -89,7 +94,7 @@ class Run:
         if outcome.status != "interrupted":
             return run._settled(outcome, attempt, row)
         if len(run.interrupted) >= MAX_INTERRUPTIONS:
-            return replace(run, status="abandoned", reason=outcome.reason, detail=outcome.detail)
+            return replace(run._settled(outcome, 0, row), status="abandoned")
         return replace(run, status="waiting") if attempt == len(attempts) else run
 
     def _settled(self, outcome: Outcome, source: int, row: int) -> "Run":

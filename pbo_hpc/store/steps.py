@@ -76,13 +76,14 @@ class Steps:
         return sorted(int(name) for name in files.listing(self._folder) if name.isdigit())
 
     def newest(self) -> Step | None:
-        for number in self.numbers()[-1:]:
-            with reading(path := self._folder / str(number) / "zarr.json"):
-                attributes = json.loads(path.read_bytes())["attributes"]
-                if attributes["checksum"] != _checksum(attributes["step"]):
-                    raise Damage(path)
-                return Step(**attributes["step"])
-        return None
+        return self.read(numbers[-1]) if (numbers := self.numbers()) else None
+
+    def read(self, number: int) -> Step:
+        with reading(path := self._folder / str(number) / "zarr.json"):
+            attributes = json.loads(path.read_bytes())["attributes"]
+            if attributes["checksum"] != _checksum(attributes["step"]):
+                raise Damage(path)
+            return Step(**attributes["step"])
 
     def arrays(self, number: int, part: str) -> dict[str, np.ndarray]:
         """A step's "chains" or its "posterior" (the arrays in `DIMENSIONS`)."""
@@ -112,8 +113,8 @@ class Steps:
         draft.mkdir()
         described = asdict(step)
         zarr.create_group(draft, attributes={"step": described, "checksum": _checksum(described)})
-        _write(draft / "chains", chains)
-        _write(draft / "posterior", posterior)
+        _write(draft / "chains", chains, {})
+        _write(draft / "posterior", posterior, DIMENSIONS)
         draft.rename(self._folder / str(step.number))
         band = {name: row[None, :MAX_WIDTH] for name, row in zip(BAND, step.band(), strict=True)}
         Table(self._profiles).append(runs=np.array([step.runs]), **band)
@@ -133,7 +134,7 @@ class Steps:
             create_profiles(self._profiles)
         for number in reversed(self.numbers()):
             try:
-                self.newest()
+                self.read(number)
                 self.arrays(number, "chains")
                 self.arrays(number, "posterior")
                 break
@@ -148,7 +149,7 @@ class Steps:
         shutil.rmtree(folder.rename(bin_), ignore_errors=True)
 
 
-def _write(folder: Path, arrays: Arrays) -> None:
+def _write(folder: Path, arrays: Arrays, dimensions: Mapping[str, list[str]]) -> None:
     checksums = {name: _checksum(values) for name, values in arrays.items()}
     group = zarr.create_group(folder, attributes={"checksums": checksums})
     for name, array in arrays.items():
@@ -158,7 +159,7 @@ def _write(folder: Path, arrays: Arrays) -> None:
             data=values,
             chunks=tuple(max(size, 1) for size in values.shape),
             compressors=None,
-            dimension_names=DIMENSIONS.get(name, [f"{name}_{k}" for k in range(values.ndim)]),
+            dimension_names=dimensions.get(name, [f"{name}_{k}" for k in range(values.ndim)]),
         )
 
 

@@ -1,0 +1,3 @@
+from pbo_hpc.cli import main
+
+main()

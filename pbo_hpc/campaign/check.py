@@ -1,0 +1,95 @@
+"""`pbo check`: find mistakes before the queue does."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from pbo_hpc.campaign import changes
+from pbo_hpc.campaign.config import Campaign, naming
+from pbo_hpc.cluster import slurm
+from pbo_hpc.cluster.scripts import Scripts
+from pbo_hpc.cluster.slurm import SlurmError
+from pbo_hpc.errors import InputError
+from pbo_hpc.simulator import case
+from pbo_hpc.store.ledger import Ledger
+
+SHOWN_LINES = 60
+
+
+def check(campaign: Campaign) -> Iterator[tuple[str, str]]:
+    """Titled sections for the user to read. Raises InputError at the first mistake."""
+    campaign.check_simulator()
+    ledger = Ledger(campaign.home)
+    changes.adopt(campaign, ledger)
+    with naming(campaign.file):
+        (point,) = campaign.space.decode(campaign.space.design(1, np.random.default_rng(0)))
+        folder = campaign.home.attempt(ledger.next_number, 1).folder
+        places = {
+            "campaign_dir": str(campaign.folder),
+            "run_dir": str(folder),
+            "run": ledger.next_number,
+        }
+        filled = case.render(campaign.simulator, campaign.folder, {**point, **places})
+    yield "A sample run", ", ".join(f"{name} = {value}" for name, value in point.items())
+    for name, text in filled.items():
+        lines = text.splitlines()
+        rest = [f"… and {len(lines) - SHOWN_LINES} more lines"] if lines[SHOWN_LINES:] else []
+        yield name, "\n".join(lines[:SHOWN_LINES] + rest)
+    if campaign.site:
+        yield from job_scripts(campaign).items()
+        rehearse(campaign, with_controller=True)
+        yield "SLURM", "sbatch --test-only accepts each script"
+    yield "Cost", _cost(campaign, campaign.plan.runs - ledger.spent())
+
+
+def job_scripts(campaign: Campaign) -> dict[str, str]:
+    """By title; the controller's is last."""
+    scripts = campaign.scripts(None if campaign.home.leases.exists() else "pbo")
+    assert scripts
+    texts = {}
+    if scripts.site.placement == "workers":
+        texts["A worker's job"] = scripts.worker()
+    if scripts.site.placement == "jobs":
+        texts["A run's job"] = scripts.run(campaign.home.attempt(1, 1).folder)
+    return texts | {"The controller's job": controller_script(campaign, scripts)}
+
+
+def controller_script(campaign: Campaign, scripts: Scripts) -> str:
+    return scripts.controller(["relay", str(campaign.folder), "--out", str(campaign.home.folder)])
+
+
+def rehearse(campaign: Campaign, with_controller: bool = False, patient: bool = False) -> None:
+    """Ask SLURM whether it would take our jobs. If `patient`, no answer is no objection."""
+    with naming(campaign.file):
+        if not slurm.installed():
+            raise InputError("slurm: there is no sbatch here; use a login node, or add --local")
+        for title, script in list(job_scripts(campaign).items())[: None if with_controller else -1]:
+            try:
+                slurm.rehearse(script, campaign.folder)
+            except SlurmError as error:
+                if not error.unreachable:
+                    raise InputError(
+                        f"slurm: sbatch refuses {title.lower()}: {error}. Check partition, "
+                        "account, walltime, cores and memory against `sinfo`. If compute nodes "
+                        'may not submit jobs, use placement = "allocation".'
+                    ) from None
+                if not patient:
+                    raise
+
+
+def _cost(campaign: Campaign, runs: int) -> str:
+    runs, timeout, plan = max(runs, 0), campaign.simulator.timeout, campaign.plan
+    longest = timeout or (campaign.site.walltime if campaign.site else None)
+    if longest is None:
+        return f"{runs} runs to go. Set simulator.timeout to bound their core-hours."
+    hours = longest / 3600
+    bound = (
+        f"{runs} runs × {campaign.cores} cores × {hours:.3g} h: at most "
+        f"{runs * campaign.cores * hours:,.4g} core-hours".replace("e+", "e")
+    )
+    elapsed = math.ceil(runs / plan.parallel) * hours
+    return (
+        f"{bound}, and {elapsed:.4g} h at {plan.parallel} at a time.\n"
+        "Queueing, idle seats, interrupted attempts and the controller come on top."
+    )

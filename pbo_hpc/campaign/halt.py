@@ -1,0 +1,70 @@
+"""`pbo stop`: end a campaign, whether its controller is alive, queued or dead."""
+
+import time
+
+from pbo_hpc.campaign import stopping
+from pbo_hpc.campaign.flights import Flights
+from pbo_hpc.campaign.stopping import Stop
+from pbo_hpc.cluster import slurm
+from pbo_hpc.cluster.sweep import sweep
+from pbo_hpc.store.home import Home
+from pbo_hpc.store.lease import Lease, live_beacon
+from pbo_hpc.store.ledger import Ledger
+
+PATIENCE = 45.0
+
+
+def halt(home: Home, now: bool) -> str:
+    """Returns what to tell the user."""
+    if not home.leases.exists():
+        return "The campaign has not been started."
+    stopping.request(home, Stop.NOW if now else Stop.AFTER)
+    deadline = time.monotonic() + (PATIENCE if now else 0)
+    while live_beacon(home):
+        if time.monotonic() > deadline:
+            return "Stopping: no more runs will start. `pbo status` shows when it has ended."
+        time.sleep(0.2)
+    with Lease(home) as lease:
+        ledger = Ledger(home, lease)
+        flights = _settle(ledger, now)
+        if flights and not now and slurm.queued_controller(home):
+            return "Stopping: the next controller will collect the runs in flight, and end."
+        if (home.logs / slurm.CONTROLLER_SCRIPT).exists():
+            sweep(slurm.controller_name(home))
+        if ledger.settings and ledger.settings["slurm"] and slurm.installed():
+            release_jobs(home, flights)
+        if (
+            not ledger.endings
+            or ledger.endings[-1]["state"] not in ("finished", "stopped")
+            or ledger.endings[-1]["row"] != ledger.rows
+        ):
+            ledger.commit({"kind": "closed", "state": "stopped", "message": "stopped on request"})
+    return (
+        f"Stopped. {len(flights)} runs carry on, for `pbo run` to collect."
+        if flights
+        else "Stopped."
+    )
+
+
+def release_jobs(home: Home, flights: Flights) -> None:
+    """Cancel the campaign's jobs, except controllers and those with a run in flight."""
+    claims = [flight.attempt.claim() for flight in flights]
+    busy = {claim.supervisor.job for claim in claims if claim}
+    busy |= {flight.attempt.job() for flight in flights}
+    controller = slurm.controller_name(home)
+    sweep(home.tag(), lambda job: job.id in busy or job.name == controller)
+
+
+def _settle(ledger: Ledger, now: bool) -> Flights:
+    """Collect what has ended. Cancel what has not begun, or with `now` everything."""
+    flights = Flights(ledger)
+    flights.collect()
+    for flight in flights:
+        if now or not flight.claim:
+            flight.cancel()
+    flights.collect()
+    deadline = time.monotonic() + PATIENCE
+    while now and flights and time.monotonic() < deadline:
+        time.sleep(0.2)
+        flights.collect()
+    return flights

@@ -1,0 +1,108 @@
+"""The tables of campaign.toml, and plain words for what is wrong with one."""
+
+from re import escape
+from typing import Annotated, Any, get_args
+
+from pydantic import BaseModel, BeforeValidator, Field, StrictInt, ValidationError
+
+from pbo_hpc.cluster.site import Duration, Lines, Site, Table
+from pbo_hpc.errors import suggest
+
+MAX_PARALLEL = 1000
+
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Name = Annotated[str, BeforeValidator(lambda text: text.lower() if isinstance(text, str) else text)]
+
+
+class Plan(Table):
+    runs: StrictInt
+    parallel: Annotated[int, Field(ge=1, le=MAX_PARALLEL)] = 1
+    initial: int | None = None
+    seed: int = 0
+    method: Name = "auto"
+    surrogate: Name = "auto"
+    core_hours: Positive | None = None
+    tolerance: Positive | None = None
+    keep_draws: bool = False
+
+
+class Objective(Table):
+    minimize: str | None = None
+    maximize: str | None = None
+    require: Lines = ()
+    unit: str = ""
+
+
+class SuccessTable(Table):
+    pattern: str
+    file: str = "stdout"
+
+
+class SimulatorTable(Table):
+    command: str | None = None
+    function: str | None = None
+    case: str | None = None
+    templates: Lines = ()
+    link: Lines = ()
+    keep: Lines | None = None
+    timeout: Duration | None = None
+    success: Annotated[
+        SuccessTable | None,
+        BeforeValidator(lambda text: {"pattern": escape(text)} if isinstance(text, str) else text),
+    ] = None
+
+
+class OutputTable(Table):
+    file: str = "results.json"
+    column: str | int | None = None
+    mean_of_last: Annotated[int, Field(ge=1)] = 1
+    pattern: str | None = None
+    key: str | None = None
+    unit: str = ""
+
+
+class CampaignFile(Table):
+    campaign: Plan
+    control: dict[str, Any]
+    inputs: dict[str, Any]
+    objective: Objective
+    simulator: SimulatorTable
+    outputs: dict[str, OutputTable] = Field(default_factory=dict)
+    slurm: Site | None = None
+
+
+def explain(error: ValidationError) -> str:
+    """One message. A misspelt key comes first, since it also makes the right one missing."""
+    fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    path = [str(part) for part in fault["loc"] if not isinstance(part, int)]
+    path = path[:3] if path[0] == "outputs" else path
+    where = ".".join(path)
+    match fault["type"]:
+        case "extra_forbidden":
+            return f"{where}: unknown key; {_hint(path)}"
+        case "missing":
+            table = f"[{where}] table" if len(path) == 1 else f"key under [{'.'.join(path[:-1])}]"
+            return f"{where}: missing; add this {table}"
+        case "value_error":
+            return f"{where}: {fault['ctx']['error']}"
+        case "model_type" | "dict_type":
+            return f"{where}: must be a table of keys and values, not {fault['input']!r}"
+    return f"{where}: {fault['msg'].replace('Input should', 'must')}, not {fault['input']!r}"
+
+
+def _hint(path: list[str]) -> str:
+    *tables, key = path
+    model: type[BaseModel] = CampaignFile
+    for table in tables[:1] if tables[:1] == ["outputs"] else tables:
+        model = _table_in(model, table) or model
+    for table in CampaignFile.model_fields:
+        other = _table_in(CampaignFile, table)
+        if other and table != "outputs" and key in other.model_fields:
+            return f"it belongs under [{table}]"
+    return suggest(key, model.model_fields)
+
+
+def _table_in(model: type[BaseModel], name: str) -> type[BaseModel] | None:
+    kind = model.model_fields[name].annotation
+    kinds = (each for each in (kind, *get_args(kind)) if isinstance(each, type))
+    return next((each for each in kinds if issubclass(each, BaseModel)), None)

@@ -1,0 +1,39 @@
+"""The `pbo` command: arguments in, one call, text out.
+
+Each command imports what it needs when it is called, so that `--help` and `status` answer at once.
+"""
+
+import logging
+import sys
+
+import typer
+
+from pbo_hpc.cli import amending, running, viewing
+from pbo_hpc.errors import InputError, PboError
+
+app = typer.Typer(
+    help="The best achievable result at every value of one control, from few simulator runs.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for commands in (running.commands, viewing.commands, amending.commands):
+    app.add_typer(commands)
+
+
+def main() -> None:
+    log = logging.getLogger("pbo_hpc")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app(prog_name="pbo")
+    except PboError as error:
+        print(f"pbo: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except OSError as error:
+        print(
+            f"pbo: {error}. Nothing stored is lost; try again once it is mended.", file=sys.stderr
+        )
+        sys.exit(1)

@@ -1,0 +1,102 @@
+"""Commands that add runs to a campaign or change those that it has."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pbo_hpc.cli.arguments import MANY_VALUES, Folder, Local, Out, campaign_at, home_of, values_at
+from pbo_hpc.cli.running import drive
+from pbo_hpc.errors import InputError
+from pbo_hpc.store.home import Home
+
+Runs = Annotated[list[int] | None, typer.Argument(metavar="[RUN]...", help="Run numbers.")]
+
+commands = typer.Typer()
+
+
+@commands.command("import")
+def import_(
+    folder: Folder,
+    file: Annotated[Path, typer.Argument(help="A table with a column for each input and output.")],
+    out: Out = None,
+) -> None:
+    """Add earlier runs from a table. They cost none of the budget."""
+    from pbo_hpc.campaign.amend import import_runs
+
+    added, rows = import_runs(campaign_at(folder, out), file)
+    print(
+        f"Imported {added} runs." + (f" {rows - added} were there already." if added < rows else "")
+    )
+
+
+@commands.command()
+def retry(
+    folder: Folder,
+    runs: Runs = None,
+    failed: Annotated[bool, typer.Option("--failed", help="All the failed runs.")] = False,
+    out: Out = None,
+) -> None:
+    """Have runs done again, at no cost to the budget."""
+    from pbo_hpc.store.ledger import Ledger
+
+    home = home_of(folder, out)
+    if not runs and not failed:
+        raise InputError("Name the runs to retry, or add --failed.")
+    failures = [run.number for run in Ledger(home).having("failed") if failed and run.source]
+    count = _mark(home, "retried", [*(runs or ()), *failures])
+    print(f"{count} runs wait for a live controller, or for the next `pbo run` or `pbo submit`.")
+
+
+@commands.command()
+def exclude(
+    folder: Folder,
+    runs: Annotated[list[int], typer.Argument(metavar="RUN...", help="Run numbers.")],
+    undo: Annotated[bool, typer.Option("--undo", help="Take them back in.")] = False,
+    out: Out = None,
+) -> None:
+    """Leave runs out of the model. Their files stay."""
+    kind = "included" if undo else "excluded"
+    print(f"{_mark(home_of(folder, out), kind, runs)} runs {kind}.")
+
+
+@commands.command()
+def reparse(folder: Folder, runs: Runs = None, out: Out = None) -> None:
+    """Read the outputs again from the runs' files, by the campaign file's present rules."""
+    from pbo_hpc.campaign.amend import reparse as read_again
+
+    changed, read = read_again(campaign_at(folder, out), runs or ())
+    print(f"Read {read} runs again; {changed} changed.")
+
+
+@commands.command(context_settings=MANY_VALUES, options_metavar="[OPTIONS] --at VALUE...")
+def verify(context: typer.Context, folder: Folder, local: Local = False, out: Out = None) -> None:
+    """Run the recommended settings --at values of the control, and compare with the prediction."""
+    from pbo_hpc.campaign import inbox
+    from pbo_hpc.campaign.amend import recommend
+    from pbo_hpc.store.lease import live_beacon
+    from pbo_hpc.store.ledger import Ledger
+    from pbo_hpc.views.verdicts import verdicts
+
+    if not (at := list(dict.fromkeys(values_at(context)))):
+        raise InputError("Give values of the control, as in `pbo verify DIR --at 2 3.5`.")
+    campaign = campaign_at(folder, out, local)
+    campaign.check_simulator()
+    profile, points = recommend(campaign, at)
+    inbox.send(campaign.home, "verify", [point for point in points if point])
+    while any(run.open and run.inputs in points for run in Ledger(campaign.home).runs.values()):
+        if live_beacon(campaign.home):
+            time.sleep(2)
+        else:
+            drive(campaign, quota=0)
+            break
+    print(verdicts(campaign.space, profile, points, Ledger(campaign.home)))
+
+
+def _mark(home: Home, kind: str, runs: list[int]) -> int:
+    from pbo_hpc.campaign import inbox
+    from pbo_hpc.store.ledger import Ledger
+
+    inbox.check_runs(Ledger(home), kind, runs)
+    return len(inbox.send(home, kind, runs)) if runs else 0

@@ -1,0 +1,70 @@
+"""The arguments that commands share, and what they stand for."""
+
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pbo_hpc.errors import InputError
+from pbo_hpc.store.home import Home
+
+if TYPE_CHECKING:
+    from pbo_hpc.campaign.config import Campaign
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder with campaign.toml.")]
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="FOLDER", help="Where state and runs are kept, if not in DIR."),
+]
+Local = Annotated[bool, typer.Option("--local", help="Run on this machine, ignoring [slurm].")]
+SameSimulator = Annotated[
+    bool,
+    typer.Option(
+        "--same-simulator", help="Vouch that the edited simulator gives the same results."
+    ),
+]
+
+# An option cannot take a varying number of values, so `--at 1 2 -3` is left for `values_at`.
+MANY_VALUES = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+
+def values_at(context: typer.Context) -> list[float]:
+    """The numbers after `--at`, which may be repeated."""
+    words = [
+        word for text in context.args for word in text.removeprefix("--at").lstrip("=").split()
+    ]
+    try:
+        return [float(word) for word in words]
+    except ValueError as error:
+        raise InputError(
+            f"--at takes numbers with spaces between, as in --at 2 3.5 ({error})"
+        ) from None
+
+
+def campaign_folder(folder: Path) -> Path:
+    return (folder.parent if folder.name == "campaign.toml" else folder).resolve()
+
+
+def home_of(folder: Path, out: Path | None) -> Home:
+    """For commands that read the store, and so work even when the campaign file is broken."""
+    folder = campaign_folder(folder)
+    home = Home(out.resolve() if out else folder)
+    if not home.state.exists() and not (folder / "campaign.toml").exists():
+        raise InputError(f"{folder} has no campaign.toml. `pbo init {folder}` writes one.")
+    return home
+
+
+def campaign_at(folder: Path, out: Path | None, local: bool = False) -> "Campaign":
+    from pbo_hpc.campaign.config import load
+
+    return load(campaign_folder(folder), home_of(folder, out), local)
+
+
+def budget_at(folder: Path) -> int | None:
+    """The campaign file's `runs`, without the cost of checking the rest."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        text = (campaign_folder(folder) / "campaign.toml").read_text(encoding="utf-8-sig")
+        return int(tomllib.loads(text)["campaign"]["runs"])
+    return None

@@ -1,0 +1,140 @@
+"""Commands that set a campaign up, start it and stop it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pbo_hpc.cli.arguments import Folder, Local, Out, SameSimulator, campaign_at, home_of
+from pbo_hpc.errors import PboError
+
+if TYPE_CHECKING:
+    from pbo_hpc.campaign.config import Campaign
+    from pbo_hpc.campaign.controller import Ending
+
+UNFINISHED = 3
+
+commands = typer.Typer()
+
+
+def drive(campaign: "Campaign", **options: Any) -> "Ending":
+    """Be the controller, with progress on the screen and the tab in the dashboard."""
+    from pbo_hpc.campaign.conduct import conduct
+    from pbo_hpc.views.dashboard import CampaignTab
+    from pbo_hpc.views.progress import Progress
+
+    with Progress() as progress:
+        return conduct(campaign, [progress, CampaignTab()], **options)
+
+
+def announce(ending: "Ending") -> None:
+    if ending.state != "finished":
+        print(f"Not finished: {ending.message}. `pbo run` or `pbo submit` resumes the campaign.")
+        raise typer.Exit(UNFINISHED)
+    print(f"Finished: {ending.message}.")
+
+
+@commands.command()
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("pbo-demo"), out: Out = None
+) -> None:
+    """Run a built-in campaign on this machine, and write its report."""
+    from pbo_hpc.campaign.demo import write_demo
+    from pbo_hpc.views.report import write_report
+
+    write_demo(folder)
+    campaign = campaign_at(folder, out)
+    announce(drive(campaign))
+    write_report(campaign.home, report := campaign.home.folder / "report.html")
+    print(f"Open {report} in a browser.")
+
+
+@commands.command()
+def init(
+    folder: Folder,
+    case: Annotated[
+        Path | None, typer.Option(help="A case folder with {{ placeholders }}.")
+    ] = None,
+) -> None:
+    """Write a commented campaign to start from."""
+    from pbo_hpc.campaign.scaffold import write_campaign
+
+    print(f"Wrote {write_campaign(folder, case)}. Edit it, then try `pbo check {folder}`.")
+
+
+@commands.command()
+def check(
+    folder: Folder,
+    run: Annotated[bool, typer.Option("--run", help="Also do one real run, and keep it.")] = False,
+    local: Local = False,
+    out: Out = None,
+) -> None:
+    """Look for mistakes, show a filled deck and the job scripts, and bound the cost."""
+    from pbo_hpc.campaign.check import check as sections
+    from pbo_hpc.campaign.limits import story
+    from pbo_hpc.store.ledger import Ledger
+
+    campaign = campaign_at(folder, out, local)
+    for title, text in sections(campaign):
+        print(f"── {title}\n{text.rstrip()}\n")
+    if run:
+        before = Ledger(campaign.home).rows
+        ending = drive(campaign, quota=1)
+        ledger = Ledger(campaign.home)
+        if not (made := [each for each in ledger.results() if each.settled > before]):
+            raise PboError(f"No run was made: {ending.message}.")
+        if made[-1].status == "failed":
+            raise PboError(story(ledger, made[-1]))
+        outputs = ", ".join(f"{name} = {value:.6g}" for name, value in made[-1].outputs.items())
+        print(f"Run {made[-1].number} gave {outputs}.")
+    print("No mistakes found.")
+
+
+@commands.command()
+def run(
+    folder: Folder, local: Local = False, same_simulator: SameSimulator = False, out: Out = None
+) -> None:
+    """Run or resume the campaign in the foreground.
+
+    Ctrl-C stops starting runs and waits for those in flight. A second Ctrl-C cancels them.
+    """
+    announce(drive(campaign_at(folder, out, local), same_simulator=same_simulator))
+
+
+@commands.command()
+def submit(folder: Folder, same_simulator: SameSimulator = False, out: Out = None) -> None:
+    """Run or resume the campaign as a SLURM job, and return. Safe to repeat."""
+    from pbo_hpc.campaign.submit import submit as submit_chain
+
+    print(submit_chain(campaign_at(folder, out), same_simulator))
+
+
+@commands.command()
+def stop(
+    folder: Folder,
+    now: Annotated[bool, typer.Option("--now", help="Cancel the runs in flight.")] = False,
+    out: Out = None,
+) -> None:
+    """End the campaign after the runs in flight. It can be resumed."""
+    from pbo_hpc.campaign.halt import halt
+
+    print(halt(home_of(folder, out), now))
+
+
+@commands.command(hidden=True)
+def relay(
+    folder: Folder, out: Out = None, after: str | None = None, idle: int = 0, alone: bool = False
+) -> None:
+    """What the jobs of `pbo submit` run."""
+    from pbo_hpc.campaign.relay import relay as take_turn
+
+    def work() -> "Ending":
+        while True:
+            campaign = campaign_at(folder, out)
+            ending = drive(campaign, chained=True)
+            print(f"{ending.state}: {ending.message}", flush=True)
+            unedited = campaign.file.read_text(encoding="utf-8-sig") == campaign.settings["source"]
+            if ending.state != "finished" or unedited:  # else the budget may have been raised
+                return ending
+
+    take_turn(home_of(folder, out), after, idle, not alone, work)

@@ -1,0 +1,85 @@
+"""Commands that only read a campaign."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pbo_hpc.cli.arguments import MANY_VALUES, Folder, Out, budget_at, home_of, values_at
+
+commands = typer.Typer()
+
+
+@commands.command()
+def status(
+    folder: Folder,
+    as_json: Annotated[bool, typer.Option("--json", help="For programs to read.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Keep it up to date.")] = False,
+    out: Out = None,
+) -> None:
+    """Show the campaign's progress."""
+    from pbo_hpc.views.status import show, summary
+
+    if as_json:
+        print(json.dumps(summary(home_of(folder, out), budget_at(folder)), indent=1))
+    else:
+        show(home_of(folder, out), budget_at(folder), watch)
+
+
+@commands.command()
+def dashboard(folder: Folder, out: Out = None) -> None:
+    """Print the dashboard's link, and the ssh tunnel that reaches it."""
+    from pbo_hpc.views.dashboard_link import describe
+
+    print(describe(home_of(folder, out)))
+
+
+@commands.command()
+def logs(
+    folder: Folder,
+    runs: Annotated[list[int] | None, typer.Argument(metavar="[RUN]...")] = None,
+    lines: Annotated[int, typer.Option("--lines", "-n", min=1, help="How many of each.")] = 30,
+    out: Out = None,
+) -> None:
+    """Show the end of these runs' logs, or else of the controller's and the workers'."""
+    from pbo_hpc.views.logs import campaign_logs, run_logs
+
+    home = home_of(folder, out)
+    print(run_logs(home, runs, lines) if runs else campaign_logs(home, lines))
+
+
+@commands.command()
+def report(
+    folder: Folder,
+    figure: Annotated[
+        Path | None, typer.Option(help="Also write the main plot, as .png, .pdf or .svg.")
+    ] = None,
+    out: Out = None,
+) -> None:
+    """Write report.html, one file that works offline."""
+    from pbo_hpc.views.report import write_report
+
+    home = home_of(folder, out)
+    if figure:
+        from pbo_hpc.views.figure import write_figure
+
+        write_figure(home, figure)
+        print(f"Wrote {figure}")
+    write_report(home, path := home.folder / "report.html")
+    print(f"Wrote {path}")
+
+
+@commands.command(context_settings=MANY_VALUES, options_metavar="[OPTIONS] [--at VALUE...]")
+def export(
+    context: typer.Context,
+    folder: Folder,
+    runs: Annotated[bool, typer.Option("--runs", help="One row a run instead.")] = False,
+    out: Out = None,
+) -> None:
+    """Print the profile as CSV, on a grid or --at these values of the control."""
+    from pbo_hpc.views.export import profile_csv, runs_csv
+
+    home, at = home_of(folder, out), values_at(context)
+    sys.stdout.write(runs_csv(home) if runs else profile_csv(home, at or None))

@@ -1,0 +1,1 @@
+"""Dask clusters, local and on SLURM: the scheduler, the worker pools and batch jobs."""

@@ -1,0 +1,128 @@
+"""The place where attempts run, whichever it is: this machine, or SLURM in one of three ways."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from uuid import uuid4
+
+from distributed import Client, Future
+
+from pbo_hpc.cluster import slurm, tasks
+from pbo_hpc.cluster.host import PYTHON
+from pbo_hpc.cluster.job_pool import JobPool
+from pbo_hpc.cluster.pool import Demand, Pool, ProcessPool
+from pbo_hpc.cluster.queue import Queue
+from pbo_hpc.cluster.sampling import SharedMap
+from pbo_hpc.cluster.scheduler import Roster, address_on, scheduler
+from pbo_hpc.cluster.scripts import WORKER, Scripts
+from pbo_hpc.errors import InputError
+from pbo_hpc.simulator.attempt import Attempt, Seat
+from pbo_hpc.store.home import Home
+
+LOCAL_WORKERS = 4
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """`scripts` and `queue` are None on this machine alone."""
+
+    client: Client
+    roster: Roster
+    pool: Pool
+    map: SharedMap
+    scripts: Scripts | None
+    queue: Queue | None
+
+    @property
+    def dashboard(self) -> str:
+        return f"http://127.0.0.1:{self.client.cluster.scheduler.http_server.port}/"
+
+    @property
+    def runs_are_jobs(self) -> bool:
+        return self.scripts is not None and self.scripts.site.placement == "jobs"
+
+    def tend(self, demand: Demand) -> None:
+        self.pool.tend(demand, self.roster.addresses())
+
+    def free_seats(self, taken: Collection[Seat], seconds: float) -> list[Seat]:
+        """Where a run of `seconds` could start now. Busy nodes come first, so idle ones can go."""
+        busy = {seat.worker for seat in taken}
+        workers = sorted(self.roster.addresses(), key=lambda worker: worker not in busy)
+        seats = (Seat(name, k) for name in workers for k in range(self.pool.seats(name, seconds)))
+        return [seat for seat in seats if seat not in taken]
+
+    def dispatch(self, attempt: Attempt, seat: Seat, address: str) -> Future:
+        """Start the attempt, or just watch it if it has been started."""
+        options = {"key": f"simulate-{attempt.folder.name}-{uuid4().hex[:8]}", "workers": [address]}
+        if self.scripts and self.runs_are_jobs:
+            job = (self.scripts.run_name(attempt.folder), self.scripts.run(attempt.folder))
+            return self.client.submit(tasks.simulate_in_job, attempt, *job, **options)
+        return self.client.submit(tasks.simulate, attempt, seat.index, **options)
+
+    def job_ending(self, job: str, known_since: float) -> str | None:
+        return self.queue.ending(job, known_since) if self.queue else None
+
+    def out_of_time(self, seconds: float) -> bool:
+        """Whether the allocation that we are in ends before a run of `seconds` would."""
+        return self.queue is not None and 0 < self.queue.own_deadline() < time.monotonic() + seconds
+
+    def delay(self) -> str:
+        """Why runs are not starting, in SLURM's words."""
+        if not self.queue or not self.scripts:
+            return ""
+        jobs = self.queue.view.jobs.values()
+        waiting = [job for job in jobs if job.pending and not job.name.endswith("-controller")]
+        if self.queue.trouble or not waiting:
+            return self.queue.trouble
+        reasons = ", ".join(sorted({job.reason for job in waiting} - {"None"})) or "just submitted"
+        return f"{len(waiting)} SLURM job{'s' * (len(waiting) > 1)} pending: {reasons}"
+
+
+@contextmanager
+def start(
+    home: Home, parallel: int, scripts: Scripts | None, changed: Callable[[], None]
+) -> Iterator[Cluster]:
+    """`changed` is called, from another thread, when a worker comes or goes."""
+    placement = scripts.site.placement if scripts else "local"
+    own_job = _allocation() if placement == "allocation" else None
+    host = "127.0.0.1"
+    if scripts and placement != "jobs":
+        host = address_on(scripts.site.controller.interface or scripts.site.interface)
+    with ExitStack() as stack:
+        queue = Queue(scripts.tag, own_job, changed) if scripts else None
+        pool = _pool(home, parallel, scripts, queue)
+        stack.callback(pool.close)
+        if queue:
+            stack.callback(queue.close)
+        roster = Roster(changed)
+        client = stack.enter_context(scheduler(home, host, roster))
+        yield Cluster(client, roster, pool, SharedMap(client, roster.addresses), scripts, queue)
+
+
+def _allocation() -> str:
+    if "SLURM_JOB_NODELIST" not in os.environ:
+        raise InputError(
+            'slurm.placement: "allocation" runs inside a SLURM job. Use `pbo submit`, or '
+            "`pbo run` inside your own `salloc`, or `pbo run --local`."
+        )
+    return os.environ["SLURM_JOB_ID"]
+
+
+def _pool(home: Home, parallel: int, scripts: Scripts | None, queue: Queue | None) -> Pool:
+    if scripts and queue and scripts.site.placement == "workers":
+        return JobPool(home, scripts, queue)
+    if scripts and queue and scripts.site.placement == "allocation":
+        nodes = slurm.hosts(os.environ["SLURM_JOB_NODELIST"])
+        steps = {node: scripts.step(node) for node in nodes}
+        return ProcessPool(home, steps, scripts.seats, queue.own_deadline)
+    # These workers only watch and draw samples, and the controller takes a core too.
+    cores = 1 if scripts else os.cpu_count() or 1
+    count = max(1, min(parallel, cores - 1, LOCAL_WORKERS))
+    seats = math.ceil(parallel / count)
+    worker = [*PYTHON, "-m", WORKER, ".", f"--seats={seats}"]
+    return ProcessPool(
+        home, {f"local-{k}": [*worker, f"--name=local-{k}"] for k in range(count)}, seats
+    )

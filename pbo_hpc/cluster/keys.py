@@ -1,0 +1,36 @@
+"""The campaign's TLS keys, and the scheduler's address, in files that only the owner can read."""
+
+from pathlib import Path
+
+from distributed.security import Security
+
+from pbo_hpc import files
+from pbo_hpc.store.home import Home
+
+
+def announce(home: Home, address: str, keys: Security) -> None:
+    """Tell workers where the scheduler is, and give them its keys."""
+    contact = {"address": address, "certificate": keys.tls_ca_file, "key": keys.tls_worker_key}
+    _path(home).unlink(missing_ok=True)
+    files.create(_path(home), files.as_json(contact), mode=0o600)
+
+
+def withdraw(home: Home, address: str) -> None:
+    """Remove the announcement, unless a later controller has made its own."""
+    if (found := contact(home)) and found[0] == address:
+        _path(home).unlink(missing_ok=True)
+
+
+def contact(home: Home) -> tuple[str, Security] | None:
+    """The newest scheduler's address, and the keys that it accepts."""
+    path = _path(home)
+    if path.name not in files.listing(path.parent) or not (found := files.read_json(path)):
+        return None
+    keys = {"tls_ca_file": found["certificate"]}
+    for role in ("client", "worker"):
+        keys |= {f"tls_{role}_cert": found["certificate"], f"tls_{role}_key": found["key"]}
+    return found["address"], Security(require_encryption=True, **keys)
+
+
+def _path(home: Home) -> Path:
+    return home.private / "scheduler.json"

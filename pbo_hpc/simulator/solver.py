@@ -1,0 +1,67 @@
+"""The solver's processes, kept together so that none outlives its attempt."""
+
+import os
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import psutil
+
+KILL_AFTER = 5.0
+
+# Leads the solver's process group, and kills it when the supervisor's pipe closes, as it does
+# even on SIGKILL.
+_GUARD = "trap '' HUP INT TERM; read -r _; kill -KILL 0"
+
+
+class Solver:
+    """A context manager: the command runs in the current folder, and is ended on the way out."""
+
+    def __init__(self, command: str) -> None:
+        self._guard = subprocess.Popen(["sh", "-c", _GUARD], stdin=subprocess.PIPE, process_group=0)
+        with Path("stdout").open("wb") as stdout, Path("stderr").open("wb") as stderr:
+            self._shell = subprocess.Popen(
+                ["bash", "-o", "pipefail", "-c", command],
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                process_group=self._guard.pid,
+            )
+
+    def wait(self, seconds: float) -> int | None:
+        """The exit code, or None if the command still runs after `seconds`."""
+        with suppress(subprocess.TimeoutExpired):
+            return self._shell.wait(seconds)
+        return None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # MPI launchers put their ranks in groups of their own, so descendants are ended too.
+        family = psutil.Process().children(recursive=True)
+        self._signal(family, signal.SIGTERM)
+        others = [process for process in family if process.pid != self._guard.pid]
+        deadline = time.monotonic() + KILL_AFTER
+        while any(map(_running, others)) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        self._signal(family, signal.SIGKILL)
+        self._guard.communicate()
+        self._shell.poll()
+
+    def _signal(self, family: list[psutil.Process], number: signal.Signals) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._guard.pid, number)
+        for process in family:
+            with suppress(psutil.Error, ProcessLookupError):
+                if os.getpgid(process.pid) != self._guard.pid:
+                    process.send_signal(number)
+
+
+def _running(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
