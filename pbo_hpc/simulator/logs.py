@@ -11,6 +11,7 @@ BLOCK_BYTES = 1 << 20
 LONGEST_MATCH = 1 << 16
 # The pieces of a regular expression that decide where its groups are.
 _SYNTAX = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]])*\]|\(\?P<\w+>|\(\??", re.DOTALL)
+_ALSO_ADMITTED = rf"[ \t]*{DIVERGED}|(?:(?<![\w-])-(?=[\d.]))??"
 
 
 def decode(data: bytes) -> str:
@@ -59,7 +60,7 @@ def contains(path: Path, pattern: str) -> bool:
 
 def read_pattern(path: Path, pattern: str) -> float:
     """The number in the first group of the pattern's last match."""
-    matches = matches_backwards(path, re.compile(_admit_diverged(pattern), re.MULTILINE))
+    matches = matches_backwards(path, re.compile(_widen(pattern), re.MULTILINE))
     match = next(matches, None)
     if match is None:
         raise RunFailure("missing output", f"nothing matches '{pattern}'")
@@ -91,9 +92,9 @@ def _begins_another(line: str, match: re.Match[str]) -> bool:
     return bool(begun) and whole.startswith(begun.rstrip("eEdD+-") or begun)
 
 
-def _admit_diverged(pattern: str) -> str:
-    """Let the first group match NaN too, so that a diverged last line is not passed over."""
+def _widen(pattern: str) -> str:
+    """Let the first group take NaN or a minus sign, so that such a last line isn't passed over."""
     for piece in _SYNTAX.finditer(pattern):
         if piece[0] == "(" or piece[0].startswith("(?P<"):
-            return rf"{pattern[: piece.end()]}[ \t]*{DIVERGED}|{pattern[piece.end() :]}"
+            return pattern[: piece.end()] + _ALSO_ADMITTED + pattern[piece.end() :]
     return pattern

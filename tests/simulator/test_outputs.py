@@ -93,6 +93,8 @@ def test_every_float_survives_c_and_fortran_spelling(value):
         (b"\xff\xfe\0 Mach = 1.0D-03, ok\n", {"pattern": MACH}, 1e-3),
         ("Mach = 0.5\rMach = 0.6\r", {"pattern": MACH}, 0.6),
         ("Mach = 1.5e-3\n", {"pattern": DIGITS}, 1.5e-3),
+        ("Mach = 0.5\nMach = -0.25\n", {"pattern": DIGITS}, -0.25),
+        ("case-12\n", {"pattern": r"(\d+)"}, 12),
         ("Mach = 0.5", {"pattern": MACH}, 0.5),
         ("GAIN\n----\n 7.5\n", {"pattern": r"^(?:GAIN)\n-+\n(?P<gain>.+)$"}, 7.5),
         ('{"y": 2}', {"file": "a.json"}, 2),
