@@ -16,7 +16,7 @@ from pbo_hpc.surrogates.pathwise import PathwisePosterior
 
 MEMORY = 0.9  # what is left of a score after one more run
 SURPRISE = 4.0  # the most that one run can move the log odds
-LEAST_WEIGHT = 0.1
+LEAST_WEIGHT = 0.0
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 
 from pbo_hpc.surrogates.base import Array
 
-_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nnan", "nsz"})
+compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nnan", "nsz"})
 
 
 def squared_distances(left: Array, right: Array) -> Array:
@@ -27,8 +27,8 @@ def matern52(r2: Array) -> Array:
     return (1 + s + s * s / 3) * np.exp(-s)
 
 
-@_compiled
-def _decay(x: float) -> float:
+@compiled
+def decay(x: float) -> float:
     """exp(-x) for x ≥ 0, within 1e-14, as (Taylor series at x / 32)³². Unlike exp, it vectorizes."""
     t = min(x, 45.0) * (-1 / 32)
     e = 1 / 5040 + t * (1 / 40320 + t * (1 / 362880 + t * (1 / 3628800)))
@@ -42,7 +42,17 @@ def _decay(x: float) -> float:
     return e * e
 
 
-@_compiled
+@compiled
+def logistic(values: Array) -> Array:
+    """1 / (1 + exp(-value)), for a flat array."""
+    out = np.empty(len(values))
+    for i in range(len(values)):
+        small = decay(abs(values[i]))
+        out[i] = (1.0 if values[i] > 0 else small) / (1 + small)
+    return out
+
+
+@compiled
 def _distances_from(left: Array, column: int, right: Array, r2: Array) -> None:
     r2[:] = 0.0
     for node in range(right.shape[0]):
@@ -51,7 +61,7 @@ def _distances_from(left: Array, column: int, right: Array, r2: Array) -> None:
             r2[j] += (origin - right[node, j]) ** 2
 
 
-@_compiled
+@compiled
 def blend(left: Array, right: Array, smooth: float, rough: float, stretch: float) -> Array:
     """The summed kernel between the columns of `left` (nodes, m) and of `right` (nodes, n)."""
     kernel = np.empty((left.shape[1], right.shape[1]))
@@ -60,12 +70,12 @@ def blend(left: Array, right: Array, smooth: float, rough: float, stretch: float
         _distances_from(left, i, right, r2)
         for j in range(right.shape[1]):
             s = np.sqrt(5 * stretch * r2[j])
-            matern = (1 + s + s * s * (1 / 3)) * _decay(s)
-            kernel[i, j] = smooth * _decay(0.5 * r2[j]) + rough * matern
+            matern = (1 + s + s * s * (1 / 3)) * decay(s)
+            kernel[i, j] = smooth * decay(0.5 * r2[j]) + rough * matern
     return kernel
 
 
-@_compiled
+@compiled
 def blend_with_slopes(latent: Array, smooth: float, rough: float, stretch: float) -> Array:
     """Four (n, n) matrices: the summed kernel, its derivatives by log rough, log stretch and r²."""
     n = latent.shape[1]
@@ -76,8 +86,8 @@ def blend_with_slopes(latent: Array, smooth: float, rough: float, stretch: float
         kernel, by_rough, by_stretch, by_r2 = out[0, i], out[1, i], out[2, i], out[3, i]
         for j in range(n):
             s = np.sqrt(5 * stretch * r2[j])
-            tail = rough * _decay(s)
-            bell = smooth * _decay(0.5 * r2[j])
+            tail = rough * decay(s)
+            bell = smooth * decay(0.5 * r2[j])
             matern = (1 + s + s * s * (1 / 3)) * tail
             slope = (-5 / 6) * stretch * (1 + s) * tail
             kernel[j] = bell + matern

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pbo_hpc.surrogates.base import Array
+from pbo_hpc.surrogates.kernels import compiled
 
 CONTROL_DEGREE = 6
 INPUT_DEGREE = 4
@@ -40,18 +41,32 @@ def terms(dim: int) -> tuple[Term, ...]:
     )
 
 
-@cache
-def _indices(dim: int) -> Array:
-    return np.array(terms(dim)).T
-
-
 def basis(points: Array) -> Array:
     """The terms' values, (terms, points)."""
-    t = 2 * np.ascontiguousarray(points.T) - 1
-    table = np.empty((CONTROL_DEGREE + 1, *t.shape))
-    table[0], table[1] = 1.0, t
-    for k in range(1, CONTROL_DEGREE):
-        table[k + 1] = (2 * k + 1) / (k + 1) * t * table[k] - k / (k + 1) * table[k - 1]
-    table *= np.sqrt(2 * np.arange(CONTROL_DEGREE + 1) + 1)[:, None, None]
-    column, degree, other, other_degree = _indices(len(t))
-    return table[degree, column] * table[other_degree, other]
+    return _products(2 * np.ascontiguousarray(points.T) - 1, _indices(points.shape[1]))
+
+
+@cache
+def _indices(dim: int) -> Array:
+    return np.array(terms(dim))
+
+
+@compiled
+def _products(t: Array, indices: Array) -> Array:
+    dim, size = t.shape
+    table = np.ones((dim, CONTROL_DEGREE + 1, size))
+    for column in range(dim):
+        for k in range(CONTROL_DEGREE):
+            # The three-term recurrence of the orthonormal polynomials.
+            up = np.sqrt((2 * k + 1) * (2 * k + 3)) / (k + 1)
+            back = k / (k + 1) * np.sqrt((2 * k + 3) / abs(2 * k - 1))
+            before, last, new = table[column, k - 1], table[column, k], table[column, k + 1]
+            for j in range(size):
+                new[j] = up * t[column, j] * last[j] - back * before[j]
+    out = np.empty((len(indices), size))
+    for term in range(len(indices)):
+        first = table[indices[term, 0], indices[term, 1]]
+        second = table[indices[term, 2], indices[term, 3]]
+        for j in range(size):
+            out[term, j] = first[j] * second[j]
+    return out

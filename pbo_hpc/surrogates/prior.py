@@ -46,6 +46,7 @@ class Parameters:
 class Prior:
     offsets: Array  # (natural,)
     loadings: csr_array  # (natural, shared θ's)
+    transposed: csr_array
     node: Array  # for each of the warp's weights
     term: Array
     fixed: int  # the first weights are their size; the rest are their size times a θ of their own
@@ -70,7 +71,7 @@ class Prior:
         start = SCALARS + self.terms
         by_log = np.vstack([natural[:start], natural[start:] * weights[:, None]])
         own = natural[start + self.fixed :] * values[start + self.fixed :, None]
-        return np.vstack([self.loadings.T @ by_log, own])
+        return np.vstack([self.transposed @ by_log, own])
 
     def _values(self, theta: Array) -> tuple[Array, Array]:
         shared = self.loadings.shape[1]
@@ -103,6 +104,7 @@ def build_prior(dim: int, deep: bool) -> Prior:
     return Prior(
         offsets=np.array([offset for offset, _ in rows]),
         loadings=loadings.tocsr(),
+        transposed=loadings.T.tocsr(),
         node=np.array([node for node, _, _ in weights]),
         term=np.array([terms(dim).index(term) for _, term, _ in weights]),
         fixed=dim,

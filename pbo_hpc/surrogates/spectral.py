@@ -6,14 +6,20 @@ the tail is oversampled: frequency i of F takes v = (i + U) / F, the radius whos
 is v⁸, and the weight 8 v⁷ / F.
 """
 
+from math import factorial
+
 import numpy as np
 from scipy.special import betaincinv, chdtri
 
 from pbo_hpc.surrogates.base import Array
+from pbo_hpc.surrogates.kernels import compiled
 
 POWER = 8
 SMOOTH_FREQUENCIES = 48
 ROUGH_FREQUENCIES = 64
+
+_COSINE = tuple(np.float32((-1) ** k / factorial(2 * k)) for k in range(6, -1, -1))
+_SINE = tuple(np.float32((-1) ** k / factorial(2 * k + 1)) for k in range(6, -1, -1))
 
 
 def spectrum(
@@ -30,13 +36,27 @@ def spectrum(
     return radii[:, None] * directions, np.concatenate([smooth_weight, rough * rough_weight])
 
 
+@compiled
 def waves(frequencies: Array, latent: Array) -> Array:
-    """Cosines, then sines: (2F, points). Single precision is many times faster, and enough."""
-    phase = (frequencies @ latent).astype(np.float32)
-    out = np.empty((2, *phase.shape), dtype=np.float32)
-    np.cos(phase, out=out[0])
-    np.sin(phase, out=out[1])
-    return out.reshape(2 * len(phase), -1)
+    """Cosines, then sines: (2F, points). Single precision is many times faster, and enough.
+
+    They come from Taylor series at half the angle, which unlike the library's functions vectorize.
+    """
+    count, size = len(frequencies), latent.shape[1]
+    turns = (frequencies / (2 * np.pi)) @ latent
+    out = np.empty((2 * count, size), dtype=np.float32)
+    for i in range(count):
+        phase, cosines, sines = turns[i], out[i], out[count + i]
+        for j in range(size):
+            half = np.float32(np.pi * (phase[j] - np.rint(phase[j])))
+            cosine = sine = np.float32(0)
+            for k in range(7):
+                cosine = cosine * (half * half) + _COSINE[k]
+                sine = sine * (half * half) + _SINE[k]
+            sine *= half
+            cosines[j] = (cosine - sine) * (cosine + sine)
+            sines[j] = (sine + sine) * cosine
+    return out
 
 
 def _strata(count: int, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -11,9 +11,9 @@ image, for wells in a plateau. When both are large, g is a straight line.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from pbo_hpc.surrogates.base import Array
+from pbo_hpc.surrogates.kernels import logistic
 
 
 def least_gaps(u: Array) -> Array:
@@ -25,7 +25,7 @@ def least_gaps(u: Array) -> Array:
     levels = np.unique(u)
     if len(levels) < 3:
         return np.ones(2)
-    crowd = max(1, len(levels) // 5)
+    crowd = max(1, len(levels) // 16)
     ties = np.count_nonzero(u == levels[-1])
     return np.array([levels[crowd], 1 - levels[-1 - min(ties, len(levels) // 2)]]) + 1e-9
 
@@ -39,7 +39,7 @@ class Transform:
         return np.log((u + self.below) / (1 - u + self.above))
 
     def inverse(self, g: Array) -> Array:
-        return (1 + self.below + self.above) * expit(g) - self.below
+        return (1 + self.below + self.above) * logistic(g.ravel()).reshape(g.shape) - self.below
 
     def log_slope(self, u: Array) -> Array:
         """log dg/du, the Jacobian's share of the likelihood."""

@@ -14,7 +14,7 @@ import numpy as np
 from numba import njit
 
 from pbo_hpc.surrogates.base import Array
-from pbo_hpc.surrogates.kernels import _decay
+from pbo_hpc.surrogates.kernels import decay
 
 NONE = -1  # pads the neighbours of a point that has too few predecessors
 
@@ -58,7 +58,7 @@ def correlate(r2: Array) -> Array:
     """Replace a vector of squared distances by Matérn 5/2 correlations, and return it."""
     for i in range(len(r2)):
         s = min(np.sqrt(5 * r2[i]), 45.0)
-        r2[i] = (1 + s + s * s * (1 / 3)) * _decay(s)
+        r2[i] = (1 + s + s * s * (1 / 3)) * decay(s)
     return r2
 
 
