@@ -1,23 +1,50 @@
-"""The default rule for the next run."""
+"""The default rule for the next run: the one expected to take most error out of the whole profile.
+
+A slice's error has two parts. Its recommended setting may not be the best, and the output there is
+uncertain. A run moves the mean at every candidate by b·Z, with Z standard normal and b found by
+regression across the draws. That gives, for each slice,
+
+    gain = (min mean - E min(mean + b·Z))  +  (deviation - √(deviation² - b²)),
+
+the knowledge gradient plus the fall in deviation at the recommended setting. Each slice's gain is
+weighted by its present error, so their sum follows the fall in the profile's squared error.
+"""
 
 import numpy as np
 
 from pbo_hpc.profile.parts import Situation
 from pbo_hpc.surrogates.base import Array
 
+TRIED = 400  # candidates considered for the run
+NODES = ((-2.3, 0.03), (-1.0, 0.3), (1.0, 0.3), (2.3, 0.03))  # values of Z, and their weights
+REACH = 0.4  # along the control; correlations beyond it are mostly chance
+
 
 def acquire(situation: Situation, rng: np.random.Generator) -> tuple[int, int]:
     draws = _capped(situation.draws)
-    minima = draws.min(axis=2)
-    lower, upper = np.quantile(minima, [0.025, 0.975], axis=0)
-    index = int(np.where(situation.open.any(axis=1), upper - lower, -1).argmax())
-    gain = np.maximum(minima[:, index].mean() - draws[:, index], 0).mean(axis=0)
-    return index, int(np.where(situation.open[index], gain, -1).argmax())
+    count, slices, width = draws.shape
+    mean = draws.mean(axis=0)
+    spread = (draws - mean).reshape(count, -1).astype(np.float32)
+    tried = rng.permutation(np.flatnonzero(situation.open))[:TRIED]
+    surprises = spread[:, tried] / (spread[:, tried].std(axis=0) + 1e-30)
+    shifts = (spread.T @ surprises / count).reshape(slices, width, -1)
+
+    excess = (mean - mean.min(axis=1, keepdims=True)).astype(np.float32)[:, :, None]
+    knowledge = -sum(weight * (excess + z * shifts).min(axis=1) for z, weight in NODES)
+
+    recommended = np.arange(slices), mean.argmin(axis=1)
+    there = draws[:, *recommended]
+    deviation = there.std(axis=0)[:, None]
+    sharpening = deviation - np.sqrt(np.maximum(deviation**2 - shifts[recommended] ** 2, 0))
+
+    error = deviation + (there - draws.min(axis=2)).mean(axis=0)[:, None]
+    apart = situation.grid[:, None] - situation.grid[tried // width]
+    gain = error * (knowledge + sharpening) * np.exp(-0.5 * (apart / REACH) ** 2)
+    return divmod(int(tried[gain.sum(axis=0).argmax()]), width)
 
 
 def _capped(draws: Array) -> Array:
     """Infeasible draws count as a little worse than the worst of the profile."""
     minima = draws.min(axis=2)
     finite = minima[np.isfinite(minima)]
-    cap = finite.max() + 0.1 * np.ptp(finite) + 1e-3 if len(finite) else 0.0
-    return np.where(np.isfinite(draws), draws, cap)
+    return np.where(np.isfinite(draws), draws, finite.max() + 0.1 * np.ptp(finite) + 1e-3)

@@ -1,4 +1,4 @@
-"""Choosing runs: from the initial design, then from the posterior with runs in flight allowed for."""
+"""New runs: spread over the space, or from the posterior with runs in flight allowed for."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""The posterior as a list of blocks. A block is a small task that any process can work out alone."""
+"""The posterior as a list of blocks. Each is a small task that any process can work out alone."""
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager

@@ -1,17 +1,22 @@
 """The profile in the user's units, with the draws behind it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pbo_hpc.errors import InputError
 from pbo_hpc.profile.ensemble import Ensemble, feasible_values
-from pbo_hpc.profile.parts import Method, Summary
+from pbo_hpc.profile.parts import Summarize, Summary
 from pbo_hpc.space import Space
 from pbo_hpc.surrogates.base import Array
 
 GRID = 41
+MAX_SLICES = 1000
+SAME_BASIN = 0.3  # minimizers of adjacent slices that differ by less are interpolated
 KEPT_DRAWS, KEPT_CANDIDATES = 200, 48  # the latter in each slice
 
 
@@ -29,24 +34,48 @@ def band_columns(objective: str) -> list[str]:
     return [objective, f"{objective}_lower", f"{objective}_upper"]
 
 
+def control_values(space: Space, at: Any) -> list[Any]:
+    """The control values that a user asks for, checked."""
+    control = space.control
+    given = at if isinstance(at, Iterable) and not isinstance(at, str) else [at]
+    values = [control.parse(value) for value in islice(given, MAX_SLICES + 1)]
+    if not 0 < len(values) <= MAX_SLICES:
+        raise InputError(f"at: give from 1 to {MAX_SLICES:,} values of {control.name}")
+    unit = space.encode_control(values)[:, None]
+    for value, off in zip(values, np.abs(control.snap(unit) - unit)[:, 0], strict=True):
+        if off > 1e-9:
+            raise InputError(f"at: {control.name} = {value} is outside the control's range")
+    return values
+
+
+def move_to(grid: Array, candidates: Array) -> Array:
+    """Carry candidates over to other slices, from the nearest on either side."""
+    place = np.interp(grid, candidates[:, 0, 0], np.arange(len(candidates)))
+    left, right = candidates[np.floor(place).astype(int)], candidates[np.ceil(place).astype(int)]
+    share = (place % 1)[:, None, None]
+    close = np.abs(right - left).max(axis=2, keepdims=True) < SAME_BASIN
+    moved = left + np.where(close, share, np.rint(share)) * (right - left)
+    moved[:, :, 0] = grid[:, None]
+    return moved
+
+
 def estimate_profile(
     ensemble: Ensemble,
-    method: Method,
-    grid: Array,
+    candidates: Array,
+    summarize: Summarize,
     objective: str,
     to_user: Callable[[Array], Array],
     weights: dict[str, float],
     rng: np.random.Generator,
 ) -> Estimate:
-    """Search the slices of `grid`, draw on what is found, and summarize."""
+    """Draw on the candidates, and summarize."""
     space = ensemble.space
-    candidates = space.snap(method.search(ensemble, grid, rng))
+    candidates = space.snap(candidates)
     slices, width, dim = candidates.shape
-    draws = ensemble.draw(candidates.reshape(-1, dim)).reshape(
-        -1, len(ensemble.blocks) * ensemble.effort.draws, slices, width
-    )
+    draws = ensemble.draw(candidates.reshape(-1, dim))
+    draws = draws.reshape(*draws.shape[:2], slices, width)
     values = feasible_values(draws, ensemble.region.admits(candidates))
-    summary = method.summarize(values)
+    summary = summarize(values)
     kept = rng.permutation(len(values))[:KEPT_DRAWS]
     shown = rng.permutation(width)[:KEPT_CANDIDATES]
     minima = values[kept].min(axis=2)

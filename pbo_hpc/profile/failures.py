@@ -14,7 +14,7 @@ class Viability:
 
     @classmethod
     def learn(cls, worked: Array, failed: Array) -> "Viability":
-        if not len(failed):
+        if not len(failed) or not len(worked):
             return cls()
         from sklearn.svm import SVC  # slow to import, and most campaigns never need it
 

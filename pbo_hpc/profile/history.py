@@ -20,8 +20,9 @@ class Observations:
     """The finished runs as arrays."""
 
     x: Array  # (successes, dim)
-    y: Array  # (successes,) in the user's units, negated when maximizing
-    margins: Array  # (output requirements, successes), 0 or more where they hold
+    # (outputs, successes): the objective, negated when maximizing, then the margin of each
+    # requirement on outputs, which is 0 or more where it holds
+    outputs: Array
     failed: Array  # (failures, dim)
 
 
@@ -69,8 +70,8 @@ class History:
             # Where a condition is undefined it does not hold.
             defined = np.abs(row) < LARGEST
             row[~defined] = -np.abs(row[defined]).max(initial=0.0) or -1.0
-        y = self.sign * values[self.objective]
-        return Observations(x, y, margins, self.space.encode(self.failed))
+        outputs = np.vstack([self.sign * values[self.objective], margins])
+        return Observations(x, outputs, self.space.encode(self.failed))
 
     def _needed(self) -> list[str]:
         required = (name for line in self.space.output_requirements for name in line.outputs)

@@ -16,6 +16,7 @@ METHODS: dict[str, Method] = {
         search=search_slices,
         summarize=summarize,
         acquire=acquire,
+        screens=True,
     ),
     **published.METHODS,
 }

@@ -1,7 +1,7 @@
-"""All that is learnt from the finished runs, and the part of it that carries over between steps."""
+"""All that is learnt from the finished runs."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,99 +9,109 @@ from pbo_hpc.profile.ensemble import Block, Effort, Ensemble, Map, Region
 from pbo_hpc.profile.failures import Viability
 from pbo_hpc.profile.fitting import Fit, Target, members, refit
 from pbo_hpc.profile.history import Observations
+from pbo_hpc.profile.memory import Memory
+from pbo_hpc.profile.outliers import Doubt, absurd, most_surprising
 from pbo_hpc.space import Space
 from pbo_hpc.surrogates.base import Array, Surrogate
 
-HINTS = 16
-
-# For the objective, then for each requirement on outputs: its surrogates by name.
-Surrogates = Sequence[Mapping[str, Surrogate]]
-
-
-@dataclass(frozen=True)
-class Memory:
-    step: int  # how many times the chains have advanced
-    fits: tuple[Fit, ...]  # one for each modelled output
-    hints: Array  # minimizers at the last decision
-
-    @classmethod
-    def blank(cls, outputs: int, dim: int) -> "Memory":
-        return cls(0, (Fit(),) * outputs, np.empty((0, dim)))
-
-    def after(self, candidates: Array) -> "Memory":
-        """With some of each slice's candidates as the next search's starting points."""
-        spaced = candidates[:, :: max(1, candidates.shape[1] // HINTS)]
-        return replace(self, hints=spaced.reshape(-1, candidates.shape[2]))
-
-    def pack(self) -> dict[str, Array]:
-        arrays = {"step": np.array([self.step]), "minimizers": self.hints}
-        for output, fit in enumerate(self.fits):
-            if fit.chains:
-                arrays[f"scores_{output}"] = np.array([fit.seen, fit.digest, *fit.scores])
-                arrays |= {f"chain_{output}_{name}": chain for name, chain in fit.chains.items()}
-        return arrays
-
-    @classmethod
-    def unpack(cls, arrays: Mapping[str, Array], surrogates: Surrogates) -> "Memory":
-        fits = []
-        for output, names in enumerate(surrogates):
-            if f"scores_{output}" not in arrays:
-                fits.append(Fit())
-                continue
-            seen, digest, *scores = arrays[f"scores_{output}"]
-            chains = {name: np.asarray(arrays[f"chain_{output}_{name}"]) for name in names}
-            fits.append(Fit(chains, np.array(scores), int(seen), int(digest)))
-        return cls(int(arrays["step"][0]), tuple(fits), np.asarray(arrays["minimizers"]))
+NEW_DOUBTS = 3  # the most that one step raises; each costs a fit
 
 
 @dataclass(frozen=True)
 class Model:
-    surrogates: Surrogates
-    targets: tuple[Target, ...]
-    region: Region
-    memory: Memory
-    best: float  # the lowest standardized output among the runs that meet the requirements
+    surrogates: Mapping[str, Surrogate]
     seed: int
+    runs: Observations
+    trusted: Array  # (successes,), False for the runs that are set aside
+    targets: tuple[Target, ...]  # of the trusted runs: the objective, then the margins
+    memory: Memory
 
     @classmethod
     def learn(
-        cls, space: Space, runs: Observations, surrogates: Surrogates, memory: Memory, seed: int
+        cls, runs: Observations, surrogates: Mapping[str, Surrogate], memory: Memory, seed: int
     ) -> "Model":
-        """A pure function of its arguments, so looking at a profile changes no later decision."""
-        rng = np.random.default_rng([seed, memory.step, 1])
-        targets = tuple(Target.standardize(runs.x, values) for values in (runs.y, *runs.margins))
-        fits = tuple(
-            refit(*each, rng) for each in zip(memory.fits, surrogates, targets, strict=True)
-        )
-        moved = any(new is not old for new, old in zip(fits, memory.fits, strict=True))
-        feasible = targets[0].y[(runs.margins >= 0).all(axis=0)]
-        return cls(
-            surrogates,
-            targets,
-            Region(space, Viability.learn(runs.x, runs.failed)),
-            Memory(memory.step + moved, fits, memory.hints),
-            best=float(feasible.min(initial=targets[0].y.max())),
-            seed=seed,
-        )
+        """Fit every run. Nothing is changed, so looking at a profile alters no later decision."""
+        return cls._fit(runs, surrogates, memory, seed, set(), ())
 
-    def ensemble(self, effort: Effort, map: Map) -> Ensemble:
-        step = self.memory.step
+    @classmethod
+    def learn_warily(
+        cls, runs: Observations, surrogates: Mapping[str, Surrogate], memory: Memory, seed: int
+    ) -> "Model":
+        """The same, without the runs that can't be believed."""
+        aside = absurd(runs)[0]
+        doubts = tuple(doubt for doubt in memory.doubts if doubt.stands(runs))
+        model = cls._fit(runs, surrogates, memory, seed, aside, doubts)
+        for _ in range(NEW_DOUBTS if model.memory.step > memory.step else 0):
+            if not (doubt := model._new_doubt()):
+                break
+            doubts += (doubt,)
+            model = cls._fit(runs, surrogates, memory, seed, aside, doubts)
+        return model
+
+    @property
+    def best(self) -> float:
+        """The lowest standardized objective among the runs that meet the requirements."""
+        y = self.targets[0].y
+        feasible = (self.runs.outputs[1:, self.trusted] >= 0).all(axis=0)
+        return float(y[feasible].min(initial=y.max()))
+
+    @property
+    def doubted(self) -> Array:
+        """The settings of the runs that are set aside but worth a check."""
+        runs = absurd(self.runs)[1] | {doubt.run for doubt in self.memory.doubts}
+        return self.runs.x[[run for run in sorted(runs) if not self.trusted[run]]]
+
+    def ensemble(self, space: Space, hints: Array, effort: Effort, map: Map) -> Ensemble:
+        step, objective = self.memory.step, self.targets[0]
         rng = np.random.default_rng([self.seed, step, 2])
         outputs = [
-            members(*each, effort.blocks, effort.sweeps, rng)
-            for each in zip(self.memory.fits, self.surrogates, self.targets, strict=True)
+            members(fit, self.surrogates, target, effort.blocks, effort.sweeps, rng)
+            for fit, target in zip(self.memory.fits, self.targets, strict=True)
         ]
         blocks = tuple(
             Block(states, effort.draws, (self.seed, step, 3, index))
             for index, states in enumerate(zip(*outputs, strict=True))
         )
-        objective = self.targets[0]
-        return Ensemble(
-            self.region, objective.x, objective.y, self.memory.hints, blocks, effort, map
+        failed = np.vstack([self.runs.failed, self.runs.x[~self.trusted]])
+        region = Region(space, Viability.learn(objective.x, failed))
+        return Ensemble(region, objective.x, objective.y, hints, blocks, effort, map)
+
+    def leave_one_out(self, output: int, states: int) -> Array:
+        """Draws (count, trusted runs) of each run's standardized output, given the other runs."""
+        rng = np.random.default_rng([self.seed, self.memory.step, 6])
+        fit, target = self.memory.fits[output], self.targets[output]
+        chosen = members(fit, self.surrogates, target, states, 0, rng)
+        return np.vstack([member.posterior().leave_one_out(100, rng) for member in chosen])
+
+    @classmethod
+    def _fit(
+        cls,
+        runs: Observations,
+        surrogates: Mapping[str, Surrogate],
+        memory: Memory,
+        seed: int,
+        aside: set[int],
+        doubts: tuple[Doubt, ...],
+    ) -> "Model":
+        trusted = np.ones(len(runs.x), dtype=bool)
+        trusted[[*aside, *(doubt.run for doubt in doubts)]] = False
+        targets = tuple(Target.standardize(runs.x[trusted], each[trusted]) for each in runs.outputs)
+        earlier = (*memory.fits, *[Fit()] * len(targets))[: len(targets)]
+        rng = np.random.default_rng([seed, memory.step, 1])
+        fits = tuple(
+            refit(fit, surrogates, target, rng)
+            for fit, target in zip(earlier, targets, strict=True)
+        )
+        moved = any(new is not old for new, old in zip(fits, earlier, strict=True))
+        return cls(
+            surrogates, seed, runs, trusted, targets, Memory(memory.step + moved, fits, doubts)
         )
 
-    def leave_one_out(self) -> Array:
-        """Draws (count, runs) of each run's objective, given the other runs."""
-        rng = np.random.default_rng([self.seed, self.memory.step, 6])
-        states = members(self.memory.fits[0], self.surrogates[0], self.targets[0], 8, 0, rng)
-        return np.vstack([member.posterior().leave_one_out(100, rng) for member in states])
+    def _new_doubt(self) -> Doubt | None:
+        for output, target in enumerate(self.targets):
+            for index, miss in most_surprising(target.y, self.leave_one_out(output, 3)):
+                run = int(np.flatnonzero(self.trusted)[index])
+                doubt = Doubt.about(self.runs, run, output, miss * target.scale)
+                if doubt.stands(self.runs):
+                    return doubt
+        return None

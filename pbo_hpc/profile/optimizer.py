@@ -1,8 +1,8 @@
 """Ask-and-tell profile optimization."""
 
+import warnings
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import islice
 from numbers import Integral
 from typing import Any
@@ -13,16 +13,26 @@ import pandas as pd
 from pbo_hpc.errors import InputError, PboError
 from pbo_hpc.profile.choosing import choose, is_new, shifted_grid, spread_out
 from pbo_hpc.profile.ensemble import QUICK, THOROUGH, Effort, Ensemble, Map, Region, one_thread
-from pbo_hpc.profile.estimate import GRID, Estimate, band_columns, estimate_profile
+from pbo_hpc.profile.estimate import (
+    GRID,
+    Estimate,
+    band_columns,
+    control_values,
+    estimate_profile,
+    move_to,
+)
 from pbo_hpc.profile.failures import Viability
 from pbo_hpc.profile.history import MAX_RUNS, History
+from pbo_hpc.profile.memory import Memory
 from pbo_hpc.profile.methods import look_up
-from pbo_hpc.profile.model import Memory, Model
+from pbo_hpc.profile.model import Model
+from pbo_hpc.profile.outliers import checks
+from pbo_hpc.profile.parts import Acquire
 from pbo_hpc.space import Point, Space
 from pbo_hpc.surrogates.base import Array
 
 FEWEST_RUNS = 3  # successes before there is a model
-MAX_SLICES = 1000
+HINTS = 16  # minimizers kept from each slice, to start the next search from
 BAND = (0.5, 0.025, 0.975)
 
 
@@ -61,17 +71,16 @@ class ProfileOptimizer:
         self.space = Space.from_specs(control, inputs, require)
         self.objective = _objective(minimize, maximize, self.space)
         self.runs = _whole("runs", runs, 1, MAX_RUNS)
-        self._method, surrogates = look_up(method, surrogate)
+        self._method, self._surrogates = look_up(method, surrogate)
         if initial is None:
             varied = len(set(self.space.input_of_column))
             initial = min(runs, max(varied + 2, min(runs // 3, 10 * varied)))
         initial = _whole("initial", initial, 0, self.runs)
         self.initial = initial if self._method.acquire else self.runs
         self._seed, self._map = _whole("seed", seed, 0, 2**64), map
-        self._surrogates = [surrogates] * (1 + len(self.space.output_requirements))
         self._kind = zlib.crc32(repr((method, surrogate, self.space.dim)).encode())
         self._history = History(self.space, self.objective, -1.0 if minimize is None else 1.0)
-        self._memory = Memory.blank(len(self._surrogates), self.space.dim)
+        self._memory, self._hints = Memory(), np.empty((0, self.space.dim))
         self._discard_model()
 
     @property
@@ -110,17 +119,23 @@ class ProfileOptimizer:
 
         Rows where nothing is feasible hold NaN.
         """
+        if aside := self.outliers():
+            warnings.warn(
+                f"{len(aside)} run(s) disagree so much with the rest that they are left out of the "
+                "profile; outliers() lists them",
+                stacklevel=2,
+            )
         if at is None:
-            return self._estimate(self.space.grid(GRID), THOROUGH).profile
-        values = self._control_values(at)
+            return self._estimate(self.space.grid(GRID)).profile
+        values = control_values(self.space, at)
         grid, rows = np.unique(self.space.encode_control(values), return_inverse=True)
         pieces = np.array_split(grid, -(-len(grid) // GRID))
-        table = pd.concat([self._estimate(piece, THOROUGH).profile for piece in pieces])
+        table = pd.concat([self._estimate(piece).profile for piece in pieces])
         return table.iloc[rows].reset_index(drop=True).assign(**{self.space.names[0]: values})
 
     def estimate(self) -> Estimate:
-        """The profile with the draws behind it; from fewer draws, and sooner, right after `ask`."""
-        return self._estimate(self.space.grid(GRID), QUICK if self._decided else THOROUGH)
+        """The profile with the draws behind it. Right after `ask` it is a quick, rougher one."""
+        return self._estimate(self.space.grid(GRID), self._candidates)
 
     def predict(self, points: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
         """The output at these points, with its 95% band."""
@@ -132,22 +147,34 @@ class ProfileOptimizer:
 
     def leave_one_out(self) -> pd.DataFrame:
         """Each successful run's output beside its prediction from the other runs."""
+        model = self._learnt()
         with one_thread():
-            draws = self._learnt().leave_one_out()
+            trusted = model.leave_one_out(0, QUICK.blocks)
+            draws = np.empty((len(trusted), len(model.trusted)))
+            draws[:, model.trusted] = trusted
+            if self.outliers():
+                aside = self._ensemble(QUICK).draw(model.runs.x[~model.trusted])[0]
+                draws[:, ~model.trusted] = np.resize(aside, (len(draws), aside.shape[1]))
         band = np.quantile(self._to_user(draws), BAND, axis=0)
         observed = [outputs[self.objective] for outputs in self._history.outputs]
         columns = ["observed", "predicted", "lower", "upper"]
         return pd.DataFrame(np.column_stack([observed, *band]), columns=columns)
 
+    def outliers(self) -> list[int]:
+        """The rows of `leave_one_out` that are set aside, as no other run bears them out."""
+        return np.flatnonzero(~self._learnt().trusted).tolist()
+
     def state(self) -> dict[str, Array]:
         """The chains and what else `restore` needs to carry on warm. The runs are not in it."""
         memory = self._model.memory if self._model else self._memory
-        return {"kind": np.array([self._kind]), **replace(memory, hints=self._memory.hints).pack()}
+        hints = {"minimizers": self._hints} if len(self._hints) else {}
+        return {"kind": np.array([self._kind]), **hints, **memory.pack()}
 
     def restore(self, state: Mapping[str, Array]) -> None:
         """Carry on from a `state`. One from another method or number of inputs is ignored."""
         if "kind" in state and state["kind"][0] == self._kind:
             self._memory = Memory.unpack(state, self._surrogates)
+            self._hints = np.reshape(state.get("minimizers", ()), (-1, self.space.dim))
             self._discard_model()
 
     def _proposals(self) -> Iterator[Array]:
@@ -158,23 +185,29 @@ class ProfileOptimizer:
             design = self.space.design(self.initial, np.random.default_rng(self._seed))
             design = design[np.sort(np.unique(design, axis=0, return_index=True)[1])]
             yield from design[is_new(design, known)][: self.initial - len(known)]
-        region = Region(self.space, Viability())
         rng = np.random.default_rng([self._seed, len(history.known()), 4])
         if self._method.acquire and len(history.done) >= max(FEWEST_RUNS, self.initial // 3):
-            model, ensemble = self._learnt(), self._ensemble(QUICK)
-            grid = shifted_grid(self.space, rng)
-            candidates = self.space.snap(self._method.search(ensemble, grid, rng))
-            self._memory, self._decided = model.memory.after(candidates), True
-            known, pending = history.known(), self.space.encode(history.pending)
-            spent = min(1.0, (len(known) - self.initial) / max(1, self.runs - self.initial))
-            acquire, region = self._method.acquire, model.region
-            yield from choose(ensemble, candidates, acquire, known, pending, model.best, spent, rng)
-        yield from spread_out(region, history.known(), rng)
+            self._memory = self._learnt().memory
+            yield from checks(self.space, self._learnt().doubted, history.known(), rng)
+            yield from self._acquisitions(self._method.acquire, rng)
+        viability = Viability.learn(*map(self.space.encode, (history.done, history.failed)))
+        yield from spread_out(Region(self.space, viability), history.known(), rng)
+
+    def _acquisitions(self, acquire: Acquire, rng: np.random.Generator) -> Iterator[Array]:
+        ensemble, grid = self._ensemble(QUICK), shifted_grid(self.space, rng)
+        self._candidates = candidates = self.space.snap(self._method.search(ensemble, grid, rng))
+        spaced = candidates[:, :: max(1, candidates.shape[1] // HINTS)]
+        self._hints = spaced.reshape(-1, self.space.dim)
+        known, pending = self._history.known(), self.space.encode(self._history.pending)
+        spent = min(1.0, (len(known) - self.initial) / max(1, self.runs - self.initial))
+        return choose(
+            ensemble, candidates, acquire, known, pending, self._learnt().best, spent, rng
+        )
 
     def _discard_model(self) -> None:
         self._model: Model | None = None
         self._ensembles: dict[Effort, Ensemble] = {}
-        self._decided = False
+        self._candidates: Array | None = None  # those of this model's last decision
 
     def _learnt(self) -> Model:
         if not self.has_model:
@@ -183,41 +216,36 @@ class ProfileOptimizer:
                 f"{len(self._history.done)}; run more first"
             )
         if self._model is None:
+            learn = Model.learn_warily if self._method.screens else Model.learn
             runs = self._history.observations()
-            self._model = Model.learn(self.space, runs, self._surrogates, self._memory, self._seed)
+            with one_thread():
+                self._model = learn(runs, self._surrogates, self._memory, self._seed)
         return self._model
 
     def _ensemble(self, effort: Effort) -> Ensemble:
         if effort not in self._ensembles:
-            self._ensembles[effort] = self._learnt().ensemble(effort, self._map)
-        return replace(self._ensembles[effort], hints=self._memory.hints)
+            model = self._learnt()
+            self._ensembles[effort] = model.ensemble(self.space, self._hints, effort, self._map)
+        return self._ensembles[effort]
 
-    def _estimate(self, grid: Array, effort: Effort) -> Estimate:
+    def _estimate(self, grid: Array, found: Array | None = None) -> Estimate:
+        """From candidates already `found` in other slices, or else from a thorough search."""
+        memory = self._learnt().memory
+        rng = np.random.default_rng([self._seed, memory.step, 5])
         with one_thread():
-            memory = self._learnt().memory
+            if found is None:
+                ensemble = self._ensemble(THOROUGH)
+                candidates = self._method.search(ensemble, grid, rng)
+            else:
+                ensemble, candidates = self._ensemble(QUICK), move_to(grid, found)
             weights = {"gp": 0.0, "dgp": 0.0} | memory.fits[0].weights
-            rng = np.random.default_rng([self._seed, memory.step, 5])
-            ensemble = self._ensemble(effort)
+            summarize = self._method.summarize
             return estimate_profile(
-                ensemble, self._method, grid, self.objective, self._to_user, weights, rng
+                ensemble, candidates, summarize, self.objective, self._to_user, weights, rng
             )
 
     def _to_user(self, y: Array) -> Array:
         return self._history.sign * self._learnt().targets[0].restore(y)
-
-    def _control_values(self, at: Any) -> list[Any]:
-        control = self.space.control
-        given = at if isinstance(at, Iterable) and not isinstance(at, str) else [at]
-        values = [control.parse(value) for value in islice(given, MAX_SLICES + 1)]
-        if not 0 < len(values) <= MAX_SLICES:
-            raise InputError(f"at: give from 1 to {MAX_SLICES:,} values of {control.name}")
-        for value, place in zip(values, self.space.encode_control(values), strict=True):
-            if not (
-                control.contains(value)
-                or (control.count == np.inf and abs(place - 0.5) < 0.5 + 1e-9)
-            ):
-                raise InputError(f"at: {control.name} = {value} is outside the control's range")
-        return values
 
 
 def _objective(minimize: str | None, maximize: str | None, space: Space) -> str:

@@ -53,3 +53,4 @@ class Method:
     search: Search  # (ensemble, grid, rng) -> candidates
     summarize: Summarize  # draws -> the profile
     acquire: Acquire | None  # -> (slice, candidate); None spends the budget on the initial design
+    screens: bool = False  # whether runs that can't be believed are set aside

@@ -1,4 +1,4 @@
-"""Hamiltonian Monte Carlo with a dense mass matrix (Neal 2011, *MCMC using Hamiltonian dynamics*)."""
+"""Hamiltonian Monte Carlo with a dense mass matrix (Neal 2011)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -29,7 +29,7 @@ def matern52(r2: Array) -> Array:
 
 @compiled
 def decay(x: float) -> float:
-    """exp(-x) for x ≥ 0, within 1e-14, as (Taylor series at x / 32)³². Unlike exp, it vectorizes."""
+    """exp(-x) for x ≥ 0, within 1e-14, as (Taylor series at x / 32)³². This vectorizes."""
     t = min(x, 45.0) * (-1 / 32)
     e = 1 / 5040 + t * (1 / 40320 + t * (1 / 362880 + t * (1 / 3628800)))
     e = 1 + t * (

@@ -7,7 +7,7 @@
 a point. The overall scale τ² is integrated out under the prior 1 / τ².
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import cho_solve, lapack, solve_triangular
@@ -42,11 +42,21 @@ class Runs:
         u = (y - y.min()) / (spread or 1.0)
         return cls(corner, sides, y.min(), spread, basis((x - corner) / sides), u, least_gaps(u))
 
+    def thinned(self, most: int) -> "Runs":
+        """An even sample, scaled as the whole is. Adding a run swaps at most one of its members."""
+        golden = np.arange(len(self.u)) * (np.sqrt(5) - 1) / 2 % 1
+        kept = np.sort(np.argsort(golden)[:most])
+        return replace(self, features=np.ascontiguousarray(self.features[:, kept]), u=self.u[kept])
+
     def features_at(self, points: Array) -> Array:
         return basis((points - self.corner) / self.sides)
 
     def transform(self, parameters: Parameters) -> Transform:
         return Transform(*(self.floors + parameters.gaps))
+
+    def output(self, parameters: Parameters, g: Array) -> Array:
+        """From transformed values back to y."""
+        return self.lowest + self.spread * self.transform(parameters).inverse(g)
 
 
 def total_variance(parameters: Parameters) -> float:

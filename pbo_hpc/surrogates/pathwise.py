@@ -6,6 +6,8 @@ Wilson, Borovitskiy, Terenin, Mostowsky and Deisenroth (2020), *Efficiently samp
 Gaussian process posteriors*. Each draw has a scale τ of its own, so the draws are Student-t.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.stats import t as student
@@ -32,7 +34,9 @@ class PathwisePosterior:
     def __init__(self, runs: Runs, parameters: Parameters) -> None:
         self.runs, self.parameters = runs, parameters
         self.latent = parameters.warp @ runs.features
-        self.factor = factorize(self._kernel(self.latent), parameters, runs.features)
+        self.factor = factorize(
+            _kernel(parameters, self.latent, self.latent), parameters, runs.features
+        )
         self.transform = runs.transform(parameters)
         g = self.transform.forward(runs.u)
         self.centre = g.mean()
@@ -55,24 +59,14 @@ class PathwisePosterior:
         trend += at.trend[:, None] * (features @ alpha)
         level += total_variance(at) * alpha.sum(axis=0) + self.centre
 
-        def evaluate(points: Array) -> Array:
-            draws = np.empty((count, len(points)))
-            batch = max(128, CACHED // len(alpha))
-            for start in range(0, len(points), batch):
-                there = self.runs.features_at(points[start : start + batch])
-                latent = at.warp @ there
-                g = alpha.T @ self._kernel(latent).T + trend.T @ there + level.T
-                g += amplitudes.T @ waves(frequencies, latent)
-                draws[:, start : start + batch] = self._output(g)
-            return draws
-
-        return evaluate
+        return _Paths(self.runs, at, self.latent, alpha, frequencies, amplitudes, trend, level)
 
     def leave_one_out(self, count: int, rng: np.random.Generator) -> Array:
         precision = invert(self.factor).diagonal()
         mean = self.g - solve(self.factor, self.g) / precision
         spread = self._scales(count, rng)[:, None] / np.sqrt(precision)
-        return self._output(self.centre + mean + spread * rng.standard_normal(spread.shape))
+        g = self.centre + mean + spread * rng.standard_normal(spread.shape)
+        return self.runs.output(self.parameters, g)
 
     def log_forecasts(self, first: int) -> Array:
         """The log density of each run from `first` on, given only the runs before it."""
@@ -82,11 +76,36 @@ class PathwisePosterior:
         density -= np.log(tau * self.factor.diagonal()[first:])
         return density + self.transform.log_slope(self.runs.u[first:])
 
-    def _kernel(self, latent: Array) -> Array:
-        return blend(latent, self.latent, 1.0, self.parameters.rough, self.parameters.stretch)
-
     def _scales(self, count: int, rng: np.random.Generator) -> Array:
         return np.sqrt(self.white @ self.white / rng.chisquare(len(self.g), count))
 
-    def _output(self, g: Array) -> Array:
-        return self.runs.lowest + self.runs.spread * self.transform.inverse(g)
+
+@dataclass(frozen=True)
+class _Paths:
+    """Draws as functions. The last axis of the weights runs over the draws."""
+
+    runs: Runs
+    parameters: Parameters
+    latent: Array  # W at the runs
+    alpha: Array  # weights on the kernel at each run
+    frequencies: Array
+    amplitudes: Array
+    trend: Array
+    level: Array
+
+    def __call__(self, points: Array) -> Array:
+        at = self.parameters
+        draws = np.empty((self.alpha.shape[1], len(points)))
+        batch = max(128, CACHED // len(self.alpha))
+        for start in range(0, len(points), batch):
+            features = self.runs.features_at(points[start : start + batch])
+            latent = at.warp @ features
+            g = self.alpha.T @ _kernel(at, latent, self.latent).T
+            g += self.trend.T @ features + self.level.T
+            g += self.amplitudes.T @ waves(self.frequencies, latent)
+            draws[:, start : start + batch] = self.runs.output(at, g)
+        return draws
+
+
+def _kernel(parameters: Parameters, left: Array, right: Array) -> Array:
+    return blend(left, right, 1.0, parameters.rough, parameters.stretch)

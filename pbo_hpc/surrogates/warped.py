@@ -14,6 +14,7 @@ from pbo_hpc.surrogates.prior import Prior, build_prior
 STATES = 8
 LEAPS = 8
 BURN_IN = 12  # sweeps from cold, each of STATES trajectories under a fresh mass matrix
+MOST_RUNS = 300  # that the parameters are sampled from; the posterior is conditioned on all
 FIRST_STEP = 0.1
 FAR = 12.0  # prior standard deviations beyond which θ is not tried, as its exponentials overflow
 
@@ -25,9 +26,9 @@ class WarpedGP:
     deep: bool
 
     def advance(self, x: Array, y: Array, chain: Array | None, rng: np.random.Generator) -> Array:
-        prior, runs = build_prior(x.shape[1], self.deep), Runs.scale(x, y)
+        prior, runs = build_prior(x.shape[1], self.deep), Runs.scale(x, y).thinned(MOST_RUNS)
         cold = np.append(np.zeros(prior.size), FIRST_STEP)
-        if not runs.spread:
+        if not np.ptp(runs.u):
             return np.tile(cold, (STATES, 1))
         if chain is None or chain.shape[1] != len(cold) or not chain[-1, :-1].any():
             chain = cold[None]
