@@ -34,14 +34,17 @@ def run_columns(snapshot: Snapshot) -> Columns:
     found = (name for run in runs for name in run.outputs)
     outputs = dict.fromkeys([problem.objective, *(snapshot.settings["outputs"] or ()), *found])
     columns: Columns = {"run": [run.number for run in runs], "status": [run.status for run in runs]}
-    for name, cells in (
-        *((name, [point[name] for point in points]) for name in problem.space.names),
-        *((name, [run.outputs.get(name) for run in runs]) for name in outputs),
-        *((name, [note.get(name) for note in notes]) for name in NOTES),
-    ):
-        while name in columns:
-            name += "_"
-        columns[name] = cells
+    parts: list[tuple[Iterable[str], list[Any]]] = [
+        (problem.space.names, points),
+        (outputs, [run.outputs for run in runs]),
+        (NOTES, notes),
+    ]
+    for names, rows in parts:
+        for name in names:
+            heading = name
+            while heading in columns:
+                heading += "_"
+            columns[heading] = [row.get(name) for row in rows]
     return columns
 
 
@@ -66,4 +69,6 @@ def _as_csv(columns: Columns) -> str:
 
 def _as_text(cell: Any) -> Any:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(FORMULA_STARTS) else cell
+    return (
+        f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(FORMULA_STARTS) else cell
+    )

@@ -110,6 +110,6 @@ def _ending(snapshot: Snapshot, run: Run) -> str:
     start = f"run {run.number} {run.status} at {control} = {words.number(run.inputs[control])}"
     if run.status == "done":
         return f"{start}: {objective} = {words.number(run.outputs[objective], 6)}"
-    why = words.one_line(": ".join(filter(None, [run.reason, run.detail])), 200)
+    why = words.why(run.reason, run.detail)
     log = snapshot.log(run)
     return f"{start}: {why} (see {log})" if why and log else start

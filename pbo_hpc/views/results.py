@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pbo_hpc.store.format import BAND
+from pbo_hpc.store.home import Home
 from pbo_hpc.store.steps import DIMENSIONS, Arrays, Step, Steps, digest
 from pbo_hpc.store.table import Damage
 from pbo_hpc.views.snapshot import Snapshot
@@ -17,6 +19,17 @@ if TYPE_CHECKING:
     from pbo_hpc.profile import Estimate, ProfileOptimizer
 
 Columns = dict[str, list[Any]]
+History = dict[int, np.ndarray]  # `Step.band` by the number of results behind it
+
+
+def read_history(home: Home) -> History:
+    """The earlier profiles, or none of them if their record is damaged."""
+    try:
+        stored = Steps(home).history()
+    except Damage:
+        return {}
+    bands = np.stack([stored[name] for name in BAND], axis=1)
+    return {int(runs): band for runs, band in zip(stored["runs"], bands, strict=True)}
 
 
 class Results:
@@ -56,19 +69,16 @@ class Results:
         columns = dict(self.step.profile if at is None else _columns(self.optimizer.profile(at)))
         for setting in self.problem.space.settings:  # a gap turns a column of integers to floats
             cells = columns[setting.name]
-            columns[setting.name] = [cell if cell is None else setting.parse(cell) for cell in cells]
+            columns[setting.name] = [
+                cell if cell is None else setting.parse(cell) for cell in cells
+            ]
         return columns
-
-    def history(self) -> Arrays:
-        """`Steps.history`, or none of it if it is damaged."""
-        with suppress(Damage):
-            return self.steps.history()
-        return {"runs": np.empty(0)}
 
     def stored(self, part: str) -> Arrays | None:
         """The newest step's arrays, unless they are damaged or a live controller has moved on."""
-        with suppress(Damage):
-            return self.snapshot.step and self.steps.arrays(self.snapshot.step.number, part)
+        if step := self.snapshot.step:
+            with suppress(Damage):
+                return self.steps.arrays(step.number, part)
         return None
 
     @cached_property

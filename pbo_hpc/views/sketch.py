@@ -15,8 +15,8 @@ def sketch(problem: Problem, step: Step, width: int, height: int) -> list[str]:
     if np.isnan(band).all():
         return []
     low, high = float(np.nanmin(band)), float(np.nanmax(band))
-    digits = words.digits_to_resolve(high, high - low)
-    ticks = [words.number(high, digits), *[""] * (height - 5), words.number(low, digits)]
+    top, bottom = words.alike([high, low], high - low)
+    ticks = [top, *[""] * (height - 5), bottom]
     margin = max(map(len, ticks))
     columns = max(width - margin - 2, 10)
     place = np.log(control) if is_log(problem.space.control) else control

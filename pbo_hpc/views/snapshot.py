@@ -73,7 +73,7 @@ class Snapshot:
                     return "stopped", "some runs wait to be tried again"
                 return ending["state"], ending.get("message", "")
         if launches:
-            return "interrupted", "the controller ended without a word"
+            return "interrupted", "the controller was killed, or its node was lost"
         return "new", ""
 
     def holds(self, step: Step) -> bool:

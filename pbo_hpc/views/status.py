@@ -51,7 +51,9 @@ def show(home: Home, budget: int | None = None, watch: bool = False) -> None:
 def screen(snapshot: Snapshot, facts: dict[str, Any], width: int, height: int) -> str:
     """The facts, and under them as tall a plot as the screen has room for."""
     lines = [f"{words.one_line(facts['name'])}: {facts['state']}"]
-    lines += [f"  {label:<12}{words.printable(text)}" for label, text in _rows(snapshot, facts, width)]
+    lines += [
+        f"  {label:<12}{words.printable(text)}" for label, text in _rows(snapshot, facts, width)
+    ]
     room = height - sum(-(-len(line) // width) for line in lines) - 2
     if snapshot.step and snapshot.holds(snapshot.step) and room >= 7:
         plot = sketch(snapshot.problem, snapshot.step, min(width, 100) - 3, min(room, 14))
@@ -159,8 +161,7 @@ def _failure_rows(failures: list[dict[str, Any]], width: int) -> list[tuple[str,
     texts = []
     for failure in failures[:REASONS_SHOWN]:
         heading = f"{failure['reason']}, {words.counted(len(failure['runs']), 'run')}"
-        detail = f"{heading}: {failure['detail']}".removesuffix(": ")
-        texts.append(words.one_line(detail, max(width - 15, 40)))
+        texts.append(words.why(heading, failure["detail"], max(width - 15, 40)))
         texts += [f"see {failure['log']}"] if failure["log"] else []
     if others := failures[REASONS_SHOWN:]:
         runs = words.counted(sum(len(failure["runs"]) for failure in others), "run")

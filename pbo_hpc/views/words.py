@@ -1,7 +1,7 @@
 """Numbers, times and other people's text, as a reader wants to see them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 
@@ -15,11 +15,14 @@ def number(value: Any, digits: int = 4) -> str:
     return f"{value:.0f}" if 10**digits <= abs(rounded) < 1e7 else f"{value:.{digits}g}"
 
 
-def digits_to_resolve(value: float, gap: float) -> int:
-    """Enough significant digits that numbers `gap` apart, near `value`, read differently."""
-    if not (gap > 0 and abs(value) > 0):
-        return 4
-    return min(max(math.ceil(math.log10(abs(value) / gap)) + 2, 4), 10)
+def alike(values: Iterable[float], gap: float) -> list[str]:
+    """Numbers that all end at one decimal place: the one that shows `gap` to two digits."""
+    values = list(values)
+    size = max(map(abs, values)) or 1.0
+    last = math.floor(math.log10(min(max(gap, 1e-7 * size), size / 10))) - 1
+    if 1e-4 <= size < 1e7:
+        return [f"{value:z.{max(-last, 0)}f}" for value in values]
+    return [f"{value:z.{math.floor(math.log10(size)) - last}e}" for value in values]
 
 
 def duration(seconds: float) -> str:
@@ -49,3 +52,8 @@ def printable(text: str) -> str:
 def one_line(text: str, limit: int = 2000) -> str:
     line = " ".join(printable(text).split())
     return line if len(line) <= limit else line[: limit - 3] + "..."
+
+
+def why(reason: str, detail: str, limit: int = 200) -> str:
+    """What went wrong with a run, on one line."""
+    return one_line(": ".join(filter(None, [reason, detail])), limit)

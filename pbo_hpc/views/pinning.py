@@ -1,0 +1,87 @@
+"""How tightly the best settings are pinned down, and which real run comes closest to them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from pbo_hpc.space import Choice, Input
+from pbo_hpc.store.runs import Run
+from pbo_hpc.store.steps import Step
+from pbo_hpc.views import words
+from pbo_hpc.views.problem import Problem
+from pbo_hpc.views.series import heights
+
+MIDDLE = (0.05, 0.95)
+VERDICTS = (
+    (0.15, "tightly pinned down"),
+    (0.5, "roughly pinned down"),
+    (np.inf, "not pinned down"),
+)
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Where the draws put one input's best value, by slice.
+
+    For a number, `low` and `high` enclose 90% of them, and `looseness` is that interval's share of
+    the range. For a category, `shares` is (slices, choices), and `looseness` is the share of
+    draws that disagree with the recommendation, over that of a blind guess.
+    """
+
+    setting: Input
+    low: np.ndarray
+    high: np.ndarray
+    shares: np.ndarray
+    looseness: np.ndarray
+
+    @classmethod
+    def of(cls, problem: Problem, setting: Input, step: Step, minimizers: np.ndarray) -> Self:
+        block = minimizers[..., np.array(problem.space.input_of_column) == setting.name]
+        best = heights(setting, step.profile[setting.name])
+        gaps = np.where(np.isnan(best), np.nan, 1.0)
+        if isinstance(setting, Choice):
+            shares = block.mean(axis=0) * gaps[:, None]
+            agreeing = shares[np.arange(len(best)), np.nan_to_num(best).astype(int)]
+            return cls(setting, best, best, shares, (1 - agreeing) / (1 - 1 / setting.count))
+        places = np.quantile(block, MIDDLE, axis=0, method="nearest")
+        low, high = (setting.column(place) * gaps for place in places)
+        whole = 1 - 1 / setting.count
+        return cls(setting, low, high, np.empty(0), np.ptp(places, axis=0)[:, 0] / whole * gaps)
+
+    @property
+    def typical(self) -> float:
+        return float(np.nanmedian(self.looseness))
+
+    def verdict(self) -> str:
+        return next(verdict for limit, verdict in VERDICTS if self.typical < limit)
+
+    def in_words(self, index: int) -> str:
+        if isinstance(self.setting, Choice):
+            return f"in {self.shares[index, int(self.low[index])]:.0%} of draws"
+        ends = self.low[index], self.high[index]
+        return " to ".join(dict.fromkeys(words.number(float(end)) for end in ends))
+
+
+def nearest_runs(
+    problem: Problem,
+    done: Sequence[Run],
+    points: Sequence[dict[str, Any]],
+    spreads: Sequence[Spread],
+) -> list[Run | None]:
+    """For each point, the closest run among those that meet the requirements.
+
+    Distance is in the unit cube. The control counts most, and an input less as it is looser.
+    """
+    eligible = [run for run, holds in zip(done, problem.eligible(done), strict=True) if holds]
+    if not eligible:
+        return [None] * len(points)
+    weights = {problem.control: 4.0 * len(problem.varied)} | {
+        spread.setting.name: max(1 - spread.typical, 0.05) / spread.setting.width**2
+        for spread in spreads
+    }
+    space = problem.space
+    gaps = (space.encode(run.inputs for run in eligible) - space.encode(points)[:, None]) ** 2
+    distances = gaps @ [weights[name] for name in space.input_of_column]
+    return [eligible[index] for index in distances.argmin(axis=1)]
