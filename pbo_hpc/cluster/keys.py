@@ -10,7 +10,8 @@ from pbo_hpc.store.home import Home
 
 def announce(home: Home, address: str, keys: Security) -> None:
     """Tell workers where the scheduler is, and give them its keys."""
-    contact = {"address": address, "certificate": keys.tls_ca_file, "key": keys.tls_worker_key}
+    tls = keys.get_tls_config_for_role("worker")
+    contact = {"address": address, "certificate": tls["cert"], "key": tls["key"]}
     _path(home).unlink(missing_ok=True)
     files.create(_path(home), files.as_json(contact), mode=0o600)
 

@@ -1,0 +1,137 @@
+"""The controller dies, is doubled, or loses its folder."""
+
+import os
+import random
+import signal
+import time
+
+import pytest
+
+from tests.rig import until
+
+PLACEMENTS = ["workers", "jobs"]
+
+
+def kill_and_resume(rig):
+    rig.hold()
+    first = rig.start()
+    rig.await_starts(2)
+    first.kill()
+    first.wait()
+    assert rig.status()["state"] == "interrupted"
+    second = rig.start()
+    until(lambda: len([key for key in rig.task_names() if key.startswith("simulate")]) == 2)
+    assert len(rig.log("start")) == 2
+    rig.finish(second)
+    assert rig.attempts() == 6
+
+
+def test_controller_sigkill_on_this_machine(rig):
+    kill_and_resume(rig)
+    rig.audit()
+
+
+@pytest.mark.parametrize("placement", PLACEMENTS)
+def test_controller_sigkill(rig, slurm, placement):
+    rig.edit(slurm={"placement": placement})
+    kill_and_resume(rig)
+    rig.audit(slurm)
+
+
+@pytest.mark.slow
+def test_twenty_sigkills_at_random_moments(rig):
+    rig.edit(campaign={"runs": 120, "parallel": 3, "method": "auto", "surrogate": "auto"})
+    rig.takes(1.5)
+    rng = random.Random(1)
+    for _ in range(20):
+        controller = rig.start()
+        until(lambda: rig.beacon() and rig.beacon().process.pid == controller.pid)  # noqa: B023
+        time.sleep(rng.uniform(0, 8))
+        assert controller.poll() is None
+        controller.kill()
+        controller.wait()
+        assert not rig.ledger().damage
+        assert rig.status()["state"] in ("interrupted", "new")
+    rig.pbo("run")
+    rig.audit()
+    assert rig.attempts() == 120
+
+
+def test_controller_job_cancelled(rig, slurm):
+    rig.edit(slurm={"runs_per_job": 2})
+    rig.hold()
+    assert "Submitted" in rig.pbo("submit")
+    rig.await_starts(2)
+    assert "already" in rig.pbo("submit")
+    assert len(slurm.jobs("controller")) == 2
+    workers, first = slurm.jobs("worker"), rig.beacon().process.job
+    slurm.call("scancel", first)
+    until(lambda: rig.beacon() and rig.beacon().process.job != first and rig.task_names())
+    assert slurm.jobs("worker") == workers
+    rig.release()
+    until(lambda: rig.ended("finished"))
+    rig.audit(slurm)
+    assert rig.attempts() == 6
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("placement", PLACEMENTS)
+def test_controller_reaches_its_wall_time(rig, slurm, placement):
+    rig.edit(slurm={"placement": placement, "controller": {"walltime": "1m"}})
+    rig.hold()
+    rig.pbo("submit")
+    rig.await_starts(2)
+    first = rig.beacon().process.job
+    until(lambda: rig.beacon() and rig.beacon().process.job != first, 200)
+    assert "JobState=TIMEOUT" in slurm.call("scontrol", "show", "job", first)
+    rig.release()
+    until(lambda: rig.ended("finished"))
+    rig.audit(slurm)
+    assert rig.attempts() == 6
+
+
+@pytest.mark.slow
+def test_chain_ends_after_starts_without_progress(rig, slurm):
+    rig.edit(slurm={})
+    rig.hold()
+    rig.pbo("submit")
+    killed = set()
+
+    def kill_each_controller():
+        if (beacon := rig.beacon()) and beacon.dashboard and beacon.process.job not in killed:
+            killed.add(beacon.process.job)
+            os.kill(beacon.process.pid, signal.SIGKILL)
+        return not slurm.jobs("controller")
+
+    until(kill_each_controller, 300)
+    assert len(killed) == 5
+    assert "without progress" in rig.pbo("status")
+    rig.pbo("stop", "--now")
+    assert not slurm.jobs()
+
+
+def test_two_controllers_at_once(rig, slurm):
+    rig.edit(slurm={"runs_per_job": 2})
+    rig.hold()
+    both = [rig.start(), rig.start()]
+    until(lambda: any(each.poll() is not None for each in both))
+    loser, winner = sorted(both, key=lambda each: each.poll() is None)
+    assert loser.returncode == 1
+    assert "already has a live controller" in rig.transcript.read_text()
+    rig.finish(winner)
+    rig.audit(slurm)
+
+
+def test_campaign_folder_moved(rig, slurm):
+    rig.edit(slurm={"runs_per_job": 2})
+    rig.hold()
+    controller = rig.start()
+    rig.await_starts(2)
+    old, rig.folder = rig.folder, rig.folder.rename(rig.folder.with_name("moved"))
+    assert controller.wait(60) == 1
+    assert "was moved" in rig.transcript.read_text()
+    rig.release()
+    rig.pbo("run")
+    assert not old.exists()
+    assert rig.attempts() == 6
+    rig.audit(slurm)
