@@ -14,6 +14,7 @@ _MEMORY = re.compile(
     r"oom[-_]kill|out of memory|MemoryError|bad_alloc|exceeded.* memory limit", re.I
 )
 _MACHINE = {
+    "launch failed": re.compile(r"srun: error: (task \d+ launch failed|.*Socket timed out).*"),
     "disk full": re.compile(r"No space left on device|Disk quota exceeded"),
     "job ended": re.compile(
         r"DUE TO (TIME LIMIT|PREEMPTION|NODE FAIL|JOB REQUEUE)|Node failure on"

@@ -11,6 +11,7 @@ from pbo_hpc.store.home import Home
 from pbo_hpc.store.table import DurableStore, Table, reading
 
 FORMAT = 1
+LEDGER_BLOCK, PROFILE_BLOCK = 256, 16  # rows in a chunk
 BAND = ("control", "value", "lower", "upper")
 
 
@@ -25,14 +26,16 @@ def create(home: Home) -> None:
     shutil.rmtree(draft, ignore_errors=True)
     zarr.create_group(DurableStore(draft), attributes={"format": FORMAT})
     zarr.create_group(DurableStore(draft / "steps"))
-    Table.create(draft / "ledger", 256, {name: (str, ["row"]) for name in ("entry", "copy")})
+    Table.create(
+        draft / "ledger", LEDGER_BLOCK, {name: (str, ["row"]) for name in ("entry", "copy")}
+    )
     create_profiles(draft / "profiles")
     draft.rename(home.state)
 
 
 def create_profiles(folder: Path) -> None:
     band = {name: (float, ["step", "slice"]) for name in BAND}
-    Table.create(folder, 16, {"runs": (float, ["step"]), **band})
+    Table.create(folder, PROFILE_BLOCK, {"runs": (float, ["step"]), **band})
 
 
 def check(home: Home) -> None:

@@ -4,6 +4,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ class Ledger:
                 return
             store_format.create(home)
         store_format.check(home)
-        self._table = Table(home.state / "ledger")
+        self._table = Table(home.state / "ledger", store_format.LEDGER_BLOCK)
         for text in self._read():
             self._apply(json.loads(text))
         if lease:
@@ -100,7 +101,7 @@ class Ledger:
                 self.runs[entry["run"]] = self.runs[entry["run"]].after(entry, self.rows)
 
     def _read(self) -> Iterator[str]:
-        for rows in self._table.blocks("entry"):
+        for rows in self._table.blocks():
             good, bad = {}, {}
             for name in TWINS:
                 try:
@@ -113,12 +114,16 @@ class Ledger:
                     f"Restore either from a backup. The runs' own files in {self.home.runs} "
                     "are untouched."
                 )
-            texts = next(iter(good.values()))
+            twin, texts = good.popitem()
             for name, path in bad.items():
-                self.damage.append(str(path))
-                if self._lease:
-                    (twin,) = good
-                    source = self._table.folder / twin / "c" / path.name
-                    path.parent.mkdir(exist_ok=True)
-                    files.replace(self._table.folder / name / "c" / path.name, source.read_bytes())
+                self._mend(
+                    path, self._table.folder / twin / path.relative_to(self._table.folder / name)
+                )
             yield from texts
+
+    def _mend(self, path: Path, twin: Path) -> None:
+        if str(path) not in self.damage:
+            self.damage.append(str(path))
+        if self._lease:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            files.replace(path, twin.read_bytes())

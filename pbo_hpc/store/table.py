@@ -50,8 +50,8 @@ class DurableStore(LocalStore):
 class Table:
     """One writer at a time; any number of readers, each seeing the rows committed at opening."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, block: int) -> None:
+        self.folder, self._block = folder, block
         self._arrays: dict[str, zarr.Array] = {}
         with reading(folder / "zarr.json"):
             self._group = zarr.open_group(DurableStore(folder), mode="r+", zarr_format=3)
@@ -80,8 +80,7 @@ class Table:
         self.rows = rows
 
     def write(self, name: str, start: int, values: np.ndarray) -> None:
-        array = self._array(name)
-        block = array.chunks[0]
+        array, block = self._array(name), self._block
         needed = (-(-(start + len(values)) // block) * block, *values.shape[1:])
         if (shape := tuple(map(max, needed, array.shape))) != array.shape:
             array.resize(shape)
@@ -89,9 +88,9 @@ class Table:
         with reading(self._chunk(name, start)):
             array[(rows, *map(slice, values.shape[1:]))] = values
 
-    def blocks(self, name: str) -> list[range]:
+    def blocks(self) -> list[range]:
         """The committed rows, chunk by chunk."""
-        block = self._array(name).chunks[0]
+        block = self._block
         return [range(at, min(at + block, self.rows)) for at in range(0, self.rows, block)]
 
     def read(self, name: str, rows: range) -> np.ndarray:
@@ -104,8 +103,7 @@ class Table:
         return values
 
     def _chunk(self, name: str, row: int) -> Path:
-        array = self._array(name)
-        index = (row // array.chunks[0], 0)[: array.ndim]
+        index = (row // self._block, 0)[: self._array(name).ndim]
         return self.folder.joinpath(name, "c", *map(str, index))
 
     def _array(self, name: str) -> zarr.Array:

@@ -9,9 +9,9 @@ import pytest
 
 from tests.rig import ROOT, until
 
-# Shared memory alone, so that MPI opens no port.
-QUIET_MPI = (
-    "export OMPI_MCA_pml=ucx OMPI_MCA_btl=self OMPI_MCA_osc=ucx UCX_TLS=sm,self "
+# UCX can be held to loopback, which Open MPI's own TCP transport cannot.
+LOOPBACK_MPI = (
+    "export OMPI_MCA_pml=ucx OMPI_MCA_btl=self OMPI_MCA_osc=ucx UCX_TLS=tcp,self UCX_NET_DEVICES=lo "
     "OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any PMIX_MCA_gds=hash"
 )
 
@@ -41,7 +41,7 @@ def test_mpi_across_two_nodes(rig, slurm):
     rig.edit(
         campaign={"runs": 2},
         simulator={"command": "srun --mpi=pmix ./reduce {{ c }} {{ z }}", "timeout": "2m"},
-        slurm={"placement": "jobs", "nodes": 2, "tasks": 4, "memory": "1GB", "setup": QUIET_MPI},
+        slurm={"placement": "jobs", "nodes": 2, "tasks": 4, "memory": "1GB", "setup": LOOPBACK_MPI},
     )
     rig.pbo("submit")
     until(lambda: rig.ended("finished") or rig.ended("failed"))
