@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from pbo_hpc.errors import InputError
+from pbo_hpc.store.home import Home
+from pbo_hpc.views.figure import write_figure
+from pbo_hpc.views.report import write_report
+from tests.views import browsing, stores
+
+
+@pytest.fixture
+def read(page, tmp_path):
+    """Writes a campaign's report, opens it with no network, and returns its text."""
+
+    def read(home):
+        write_report(home, tmp_path / "report.html")
+        page.context.set_offline(True)
+        page.goto((tmp_path / "report.html").as_uri())
+        if page.locator("figure").count():
+            page.wait_for_selector("body.drawn")
+            page.wait_for_function(browsing.DRAWN)
+        assert page.locator("figure").count() == page.locator("figure .bk-Figure").count()
+        assert page.faults == []
+        return page.locator("body").inner_text()
+
+    return read
+
+
+def test_a_campaign_that_has_not_started(read, tmp_path):
+    assert "has not started" in read(Home(tmp_path))
+
+
+def test_no_runs(read, begin):
+    assert "There is no profile yet" in read(begin().home)
+
+
+def test_failures_alone(read, begin, page):
+    writer = begin()
+    writer.fill(2, lambda point: "no licence")
+    writer.start({"length": 3.0, "bend": 0.5})
+    assert "no licence" in read(writer.home)
+    assert browsing.column(page, "running", "x") == [3.0]
+
+
+def test_three_runs_are_not_trusted(read, begin, page):
+    writer = begin()
+    writer.fill(3)
+    assert "Do not trust the band yet.\n\nOnly 3 runs" in read(writer.home)
+    assert browsing.blue_pixels(page, "profile") > 500
+
+
+def test_a_finished_campaign(read, finished, page):
+    text = read(finished.home)
+    for part in (
+        "no reason to doubt the band",
+        "bend: tightly pinned down",
+        "idle: not pinned down",
+        "(6 of the 6 runs there)",
+        "rests on the Gaussian process alone",
+        "13.3 core-hours",
+        "3.7 of 4 slots",
+        "runs = 40",
+        "pbo_hpc 0.1.0",
+    ):
+        assert part in text
+    assert browsing.column(page, "profile", "y") == finished.step.profile["loss"]
+    assert browsing.column(page, "steps", "x") == [20, 40]
+    assert {"length (m)", "loss (Pa)"} <= set(browsing.axis_labels(page))
+    page.locator("#runs th", has_text="loss").click()
+    best = min(finished.ledger.having("done"), key=lambda run: run.outputs["loss"])
+    assert page.locator("#runs tbody tr").first.get_attribute("id") == f"run-{best.number}"
+    page.fill("#filter", "Diverged")
+    assert page.locator("#runs tbody tr:visible").count() == 6
+
+
+def test_1500_runs(read, begin, page):
+    writer = begin(runs=1500)
+    writer.fill(1500)
+    read(writer.home)
+    assert page.locator("#runs tbody tr").count() == 1500
+    control, value = (browsing.column(page, "profile", name) for name in "xy")
+    np.testing.assert_allclose(value, stores.true_profile(control), atol=2e-3)
+
+
+def test_a_maximum_over_a_discrete_control_with_a_gap(read, begin, page):
+    writer = begin(
+        control={"length": {"values": [2, 4, 6, 8]}},
+        inputs={"bend": {"range": [0.01, 1], "log": True}, "vanes": {"values": [1, 2, 4]}},
+        minimize=None,
+        maximize="gain",
+        require=["length < 7"],
+    )
+    writer.fill(15, lambda point: {"gain": -stores.duct(point)["loss"]})
+    text = read(writer.home)
+    assert "The highest gain is" in text
+    assert "Over 25% of the range the profile has a gap" in text
+    assert browsing.column(page, "bars", "x") == [2, 4, 6]
+
+
+def test_users_text_stays_text(read, begin, page):
+    writer = begin(inputs=stores.HOSTILE, unit=stores.SCRIPT)
+    writer.fill(8)
+    writer.run(
+        [{"length": 5.0, stores.NAME: 0.5, "liner": stores.CATEGORY}], lambda _: stores.ERROR
+    )
+    text = read(writer.home)
+    tip = browsing.hover(page, "failed")
+    for part in (stores.NAME, stores.CATEGORY, stores.SCRIPT):
+        assert part in text
+        assert part in tip
+    assert stores.NAME in browsing.axis_labels(page)
+    assert page.evaluate("window.injected") is None
+    assert page.faults == []
+
+
+def test_the_figure_in_each_format(finished, tmp_path):
+    for name in ("profile.PNG", "profile.pdf", "profile.svg"):
+        write_figure(finished.home, tmp_path / name)
+    pixels = np.asarray(Image.open(tmp_path / "profile.PNG"), dtype=int)
+    assert (pixels[..., 2] - pixels[..., 0] > 100).sum() > 5000
+    assert (tmp_path / "profile.pdf").read_bytes().startswith(b"%PDF")
+    assert "length (m)" in (tmp_path / "profile.svg").read_text()
+
+
+def test_a_figures_labels_are_not_read_as_formulas(begin, tmp_path):
+    writer = begin(control={r"$\bad{$": {"range": [2, 9], "log": True}})
+    writer.fill(4)
+    write_figure(writer.home, tmp_path / "profile.svg")
+    assert r"$\bad{$" in (tmp_path / "profile.svg").read_text()
+
+
+def test_a_bad_destination_is_named(finished, tmp_path):
+    with pytest.raises(InputError, match=r"\.png, \.pdf or \.svg"):
+        write_figure(finished.home, tmp_path / "profile.docx")
+    with pytest.raises(InputError, match="there is no folder"):
+        write_report(finished.home, tmp_path / "missing" / "report.html")
+    with pytest.raises(InputError, match="is a folder"):
+        write_report(finished.home, tmp_path)

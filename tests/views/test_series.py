@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pbo_hpc.store.runs import Run
+from pbo_hpc.store.steps import Step
+from pbo_hpc.views import series, timeline, words
+from pbo_hpc.views.pinning import Spread, nearest_runs
+from pbo_hpc.views.problem import Problem
+from pbo_hpc.views.sketch import sketch
+from tests.views import stores
+
+quick = settings(derandomize=True, deadline=None, max_examples=60)
+values = st.floats(-1e9, 1e9, allow_subnormal=False)
+PROBLEM = Problem.of(stores.settings())
+
+
+def step(profile, width=0.0):
+    edges = ([at if at is None else at + shift for at in profile] for shift in (-width, width))
+    columns = [list(np.linspace(2, 9, len(profile))), profile, *edges, [0.5] * len(profile)]
+    names = ("length", "loss", "loss_lower", "loss_upper", "bend")
+    return Step(1, 3, "", dict(zip(names, columns, strict=True)), {})
+
+
+def done(number, length=5.0, bend=0.5, loss=0.0):
+    return Run(number, {"length": length, "bend": bend}, status="done", outputs={"loss": loss})
+
+
+@quick
+@given(st.lists(values, max_size=20), st.lists(st.none() | values, min_size=2, max_size=9))
+def test_each_run_is_drawn_once_within_the_frame(losses, profile):
+    runs = [done(number, loss=loss) for number, loss in enumerate(losses)]
+    tables = series.profile_tables(PROBLEM, runs, step(profile, 1.0))
+    drawn = np.concatenate([tables[name]["y"] for name in ("done", "above", "below")])
+    low, high = tables["frame"]["y"]
+    assert len(drawn) == len(runs)
+    assert low < high
+    assert ((low <= drawn) & (drawn <= high)).all()
+    assert len(tables["below"]["y"]) == 0  # the best run is never off the scale
+
+
+@quick
+@given(
+    st.lists(st.none() | values, min_size=2, max_size=41), st.integers(20, 120), st.integers(7, 20)
+)
+def test_a_sketch_keeps_to_its_box(profile, width, height):
+    lines = sketch(PROBLEM, step(profile), width, height)
+    assert len(lines) == (height if set(profile) != {None} else 0)
+    assert all(len(line) <= width for line in lines)
+
+
+def test_a_sketch_of_a_rising_profile_rises():
+    rows = sketch(PROBLEM, step([0.0, 1.0], 0.2), 40, 10)[1:-2]
+    starts = [row.index("*") for row in rows if "*" in row]
+    assert starts == sorted(starts, reverse=True)
+    assert (rows[0].split()[0], rows[-1].split()[0]) == ("1.20", "-0.20")
+
+
+@quick
+@given(st.lists(st.tuples(st.integers(0, 50), st.integers(1, 20)), min_size=1, max_size=30))
+def test_lanes_are_as_many_as_the_attempts_that_overlap(times):
+    spans = sorted(timeline.Span(start, start + length, 1, "done") for start, length in times)
+    peak = max(sum(other.start <= span.start < other.end for other in spans) for span in spans)
+    assert max(timeline.timeline_tables(spans)["done"]["y"]) == peak
+
+
+def test_convergence_measures_width_and_drift():
+    history = {2: step([1.0, None, 3.0], 0.5).band()}
+    table = series.convergence_table(history, step([1.25, 2.0, 3.0], 0.1))
+    np.testing.assert_allclose(table["widest"], [1.0, 0.2])
+    np.testing.assert_allclose(table["moved"], [0.25, np.nan])
+
+
+def test_a_spread_holds_nine_draws_in_ten():
+    minimizers = np.zeros((101, 2, 2))
+    minimizers[:, :, 1] = np.linspace(0.4, 0.6, 101)[:, None]
+    spread = Spread.of(PROBLEM, PROBLEM.varied[0], step([1.0, 2.0]), minimizers)
+    assert (spread.in_words(0), spread.verdict()) == ("0.41 to 0.59", "roughly pinned down")
+
+
+def test_the_nearest_run_meets_the_requirements():
+    problem = Problem.of(stores.settings(require=["loss < 1"]))
+    runs = [done(1, loss=2.0), done(2, length=5.5), done(3, bend=0.9)]
+    spreads = [Spread.of(problem, problem.varied[0], step([1.0, 2.0]), np.zeros((9, 2, 2)))]
+    assert nearest_runs(problem, runs, [{"length": 5.0, "bend": 0.5}], spreads) == [runs[1]]
+
+
+def test_a_narrow_band_gets_the_digits_to_show_it():
+    assert series.band_in_words(101325.26, 101325.1, 101325.4) == (
+        "101325.26",
+        "101325.10 to 101325.40",
+    )
+
+
+@pytest.mark.parametrize(
+    ("seconds", "text"),
+    [
+        (0.25, "0.25 s"),
+        (59.7, "1 min"),
+        (3599, "1 h 00 min"),
+        (9000, "2 h 30 min"),
+        (3e5, "3.5 days"),
+    ],
+)
+def test_durations(seconds, text):
+    assert words.duration(seconds) == text
