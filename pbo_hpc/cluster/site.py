@@ -42,7 +42,9 @@ def _directive(value: str) -> str:
     option = value.strip().removeprefix("#SBATCH").strip()
     if not re.fullmatch(r"-[^\n\r]+", option):
         raise ValueError(f'{value!r} must be one sbatch option, such as "--constraint=genoa"')
-    if re.match(r"-[JDoa]|--(job-name|chdir|output|array|wrap|wait)\b(?!-)", option):
+    if re.match(
+        r"-[JDMWoad]|--(job-name|chdir|clusters|output|array|dependency|wrap|wait)\b(?!-)", option
+    ):
         raise ValueError(f"{value!r} would break how pbo finds its jobs; remove it")
     return option
 

@@ -24,13 +24,23 @@ _ENDED = frozenset(
         *("NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"),
     }
 )
+_STARTED = frozenset({"RUNNING", "RESIZING", "SIGNALING", "STOPPED", "SUSPENDED"})
 _UNREACHABLE = re.compile(
     r"timed out|unable to contact|temporarily|zero bytes|connect|try again|standby mode", re.I
 )
 _PREFIXES = ("SLURM_", "SLURMD_", "SBATCH_", "SRUN_", "SQUEUE_", "SCANCEL_", "SACCT_")
-_SITE = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_MPI_TYPE", "SLURM_CLUSTERS")
+_SITE = (
+    "SLURM_CONF",
+    "SLURM_CONF_SERVER",
+    "SLURM_JWT",
+    "SLURM_CLUSTERS",
+    "SLURM_MPI_TYPE",
+    "SLURM_HINT",
+    "SLURM_UMASK",
+)
 _DEFAULTS = {
     "SBATCH_ACCOUNT": "-A|--account",
+    "SBATCH_CONSTRAINT": "-C|--constraint",
     "SBATCH_PARTITION": "-p|--partition",
     "SBATCH_QOS": "-q|--qos",
     "SBATCH_RESERVATION": "--reservation",
@@ -66,7 +76,7 @@ class Job:
 
     @property
     def pending(self) -> bool:
-        return not self.leaving and self.state not in ("RUNNING", "SUSPENDED", "STOPPED")
+        return not self.leaving and self.state not in _STARTED
 
 
 def parse_time(text: str) -> float:
@@ -126,12 +136,13 @@ def rehearse(script: str, folder: Path) -> None:
 def queue(prefix: str, also: str | None = None) -> dict[str, Job]:
     """Our jobs whose names start with `prefix`, and job `also`; ended ones stay for a while."""
     asked = time.monotonic()
-    options = ("--noheader", "--all", "--states=all", f"--user={os.getuid()}")
+    options = ("--noheader", "--all", "--federation", "--states=all", f"--user={os.getuid()}")
     jobs = {}
     for line in _call("squeue", *options, "--format=%A|%T|%L|%j|%r").splitlines():
         if len(fields := line.split("|", 4)) == 5:
             job, state, left, name, reason = fields
-            if name.startswith(prefix) or job == also:
+            # A federated job is REVOKED on every cluster but the one that runs it.
+            if state != "REVOKED" and (name.startswith(prefix) or job == also):
                 jobs[job] = Job(job, name, state, reason, asked + _seconds_left(left))
     return jobs
 

@@ -11,7 +11,8 @@ from tests.rig import ROOT, until
 
 # UCX can be held to loopback, which Open MPI's own TCP transport cannot.
 LOOPBACK_MPI = (
-    "export OMPI_MCA_pml=ucx OMPI_MCA_btl=self OMPI_MCA_osc=ucx UCX_TLS=tcp,self UCX_NET_DEVICES=lo "
+    "export OMPI_MCA_pml=ucx OMPI_MCA_btl=self OMPI_MCA_osc=ucx "
+    "UCX_TLS=tcp,self UCX_NET_DEVICES=lo "
     "OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any PMIX_MCA_gds=hash"
 )
 

@@ -1,4 +1,5 @@
 import math
+import time
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,25 @@ def test_a_job_from_submission_to_its_end(slurm, tmp_path):
 def test_a_federated_id_and_a_site_banner(wrap, tmp_path):
     wrap("sbatch", "echo 'Budget left: 12 hours'; echo '67108899;east'")
     assert commands.submit(SLEEPER, tmp_path) == "67108899"
+
+
+def test_unusual_lines_of_squeue(wrap):
+    lines = [
+        "CLUSTER: east",
+        "67108899|RUNNING|UNLIMITED|pbo-x-1|None",
+        "67108899|REVOKED|1:00|pbo-x-1|None",
+        "2|SIGNALING|INVALID|pbo-x-2|None",
+        "3|REQUEUE_HOLD|NOT_SET|pbo-x-3|ReqNodeNotAvail, UnavailableNodes:n[1-2]",
+        "4|RUNNING|1:00|a|b|c|None",
+    ]
+    wrap("squeue", "\n".join(f"echo '{line}'" for line in lines))
+    jobs = commands.queue("pbo-x")
+    assert {key: (job.pending, job.ended) for key, job in jobs.items()} == {
+        "67108899": (False, False),
+        "2": (False, False),
+        "3": (True, False),
+    }
+    assert (jobs["67108899"].deadline, jobs["2"].deadline <= time.monotonic()) == (math.inf, True)
 
 
 @pytest.mark.parametrize("answer", ["OUT_OF_MEMORY", "CANCELLED by 1000"])
