@@ -8,16 +8,12 @@ from pbo_hpc.profile.ensemble import Ensemble, Region, feasible_values
 from pbo_hpc.profile.parts import Acquire, Situation
 from pbo_hpc.space import Space
 from pbo_hpc.surrogates.base import Array
-from pbo_hpc.surrogates.kernels import squared_distances
+from pbo_hpc.surrogates.kernels import SAME, is_new, squared_distances
 
 SLICES = 20
-SAME = 1e-10  # the squared distance within which two settings are one
 POOL = 1024
+FAILURES = 48  # the newest ones count as in flight: running there again would teach nothing
 REACH = 0.3  # how far along the control a run in flight is taken to inform
-
-
-def is_new(points: Array, known: Array) -> Array:
-    return squared_distances(points, known).min(axis=1, initial=np.inf) > SAME
 
 
 def spread_out(region: Region, known: Array, rng: np.random.Generator) -> Iterator[Array]:
@@ -56,7 +52,7 @@ def choose(
     """Candidates to run, one after another, each given those in flight and those before it."""
     shape = candidates.shape[:2]
     flat = candidates.reshape(-1, candidates.shape[2])
-    points = np.vstack([flat, pending])
+    points = np.vstack([flat, pending, *ensemble.region.viability.failed[-FAILURES:]])
     draws = ensemble.draw(points)
     for index in range(len(flat), len(points)):
         _anticipate(draws, points[:, 0], index)

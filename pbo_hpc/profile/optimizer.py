@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pbo_hpc.errors import InputError, PboError
-from pbo_hpc.profile.choosing import choose, is_new, shifted_grid, spread_out
+from pbo_hpc.profile.choosing import choose, shifted_grid, spread_out
 from pbo_hpc.profile.ensemble import QUICK, THOROUGH, Effort, Ensemble, Map, Region, one_thread
 from pbo_hpc.profile.estimate import (
     GRID,
@@ -30,6 +30,7 @@ from pbo_hpc.profile.outliers import checks
 from pbo_hpc.profile.parts import Acquire
 from pbo_hpc.space import Point, Space
 from pbo_hpc.surrogates.base import Array
+from pbo_hpc.surrogates.kernels import is_new
 
 FEWEST_RUNS = 3  # successes before there is a model
 HINTS = 16  # minimizers kept from each slice, to start the next search from

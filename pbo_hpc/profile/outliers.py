@@ -73,12 +73,12 @@ def checks(space: Space, doubted: Array, known: Array, rng: np.random.Generator)
 
 
 def beyond_gulf(values: Array) -> Array:
-    """Which values a huge gap cuts off from the middle half: -1 below, 1 above, else 0."""
+    """Which values a huge gap cuts off from the bulk of them: -1 below, 1 above, else 0."""
     side = np.zeros(len(values), dtype=int)
     if len(values) < 5:
         return side
     ordered = np.sort(values)
-    low, high = (len(values) - 1) // 4, len(values) // 2 + 1
+    low, high = len(values) // 4, len(values) // 2 + (len(values) < 8)
     # Grow the trusted range by whichever neighbour is nearer, until both are too far.
     while low > 0 or high < len(values) - 1:
         down = ordered[low] - ordered[low - 1] if low else np.inf

@@ -13,12 +13,19 @@ from scipy.spatial.distance import cdist
 
 from pbo_hpc.surrogates.base import Array
 
+SAME = 1e-10  # the squared distance within which two settings are one
+
 compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nnan", "nsz"})
 
 
 def squared_distances(left: Array, right: Array) -> Array:
     """Squared distances (len(left), len(right)) between rows."""
     return cdist(left, right, "sqeuclidean")
+
+
+def is_new(points: Array, known: Array) -> Array:
+    """Which points are not among the known ones."""
+    return squared_distances(points, known).min(axis=1, initial=np.inf) > SAME
 
 
 def matern52(r2: Array) -> Array:

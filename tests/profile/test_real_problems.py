@@ -1,0 +1,163 @@
+"""What real solvers do: discrete settings, limits, failures, wild numbers and awkward scales."""
+
+import numpy as np
+import pytest
+
+from pbo_hpc import ProfileOptimizer
+from pbo_hpc.profile.failures import Viability
+from pbo_hpc.profile.outliers import beyond_gulf
+
+AT = np.linspace(0, 1, 5)
+
+
+def bowl(c, z):
+    return np.sin(4 * c) + 3 * (z - 0.3 - 0.4 * c) ** 2
+
+
+def make(runs, initial, **changes):
+    arguments = {"control": {"c": (0, 1)}, "inputs": {"z": (0, 1)}, "minimize": "y"}
+    return ProfileOptimizer(runs=runs, initial=initial, **arguments | changes)
+
+
+def spend(optimizer, function, at_a_time=3):
+    """The points that were run."""
+    points = optimizer.ask(optimizer.initial)
+    told = 0
+    while told < len(points):
+        for point in points[told:]:
+            optimizer.tell(point, function(**point))
+        told = len(points)
+        points += optimizer.ask(min(at_a_time, optimizer.runs - told))
+    return points
+
+
+def test_maximizing_over_mixed_inputs_and_a_listed_control():
+    def thrust(stages, radius, vanes, liner, fluid):
+        assert radius * vanes < 0.5
+        assert fluid == "air"
+        shape = (np.log10(radius) + 2) ** 2 + 0.1 * (vanes - 5) ** 2
+        return np.sqrt(stages) - shape + 0.5 * (liner == "ribbed")
+
+    inputs = {
+        "radius": {"range": [1e-3, 1e-1], "log": True},
+        "vanes": {"range": [2, 9], "integer": True},
+        "liner": {"choices": ["smooth", "ribbed"]},
+        "fluid": "air",
+    }
+    optimizer = ProfileOptimizer(
+        control={"stages": {"values": [1, 4, 9]}},
+        inputs=inputs,
+        maximize="thrust",
+        require=["radius * vanes < 0.5"],
+        runs=33,
+        initial=24,
+    )
+    spend(optimizer, thrust)
+    profile = optimizer.profile()
+    assert list(profile.stages) == [1, 4, 9]
+    assert list(profile.thrust) == pytest.approx([1.5, 2.5, 3.5], abs=0.03)
+    assert profile.thrust.between(profile.thrust_lower, profile.thrust_upper).all()
+    assert (set(profile.vanes), set(profile.liner)) == ({5}, {"ribbed"})
+
+
+def test_a_small_discrete_space_is_used_up_without_repeats():
+    whole = {"range": [1, 3], "integer": True}
+    optimizer = make(20, 4, control={"c": whole}, inputs={"z": whole})
+    points = spend(optimizer, lambda c, z: c + (z - c) ** 2)
+    assert sorted((point["c"], point["z"]) for point in points) == [
+        (c, z) for c in (1, 2, 3) for z in (1, 2, 3)
+    ]
+    assert list(optimizer.profile().z) == [1, 2, 3]
+
+
+def test_a_requirement_on_an_output_bounds_the_profile_and_can_empty_a_slice():
+    optimizer = make(24, 12, require=["heat <= 0.8"])
+    spend(optimizer, lambda c, z: {"y": (z - 1) ** 2 + c, "heat": z + c})
+    profile = optimizer.profile(AT)
+    assert profile.iloc[4, 1:].isna().all()
+    assert list(profile.y[:4]) == pytest.approx((AT[:4] + 0.2) ** 2 + AT[:4], abs=0.02)
+    assert (profile.z + profile.c <= 0.8)[:4].all()
+
+
+def test_with_nothing_feasible_the_search_goes_on():
+    optimizer = make(10, 8, require=["heat <= -5"])
+    assert len(spend(optimizer, lambda c, z: {"y": z, "heat": z + c})) == 10
+    assert optimizer.profile([0.5]).y.isna().all()
+
+
+def test_runs_and_recommendations_keep_out_of_a_failure_region():
+    optimizer = make(44, 20)
+    points = spend(optimizer, lambda c, z: bowl(c, z) if z < 0.6 else None)
+    assert sum(point["z"] >= 0.6 for point in points[20:]) <= 4
+    profile = optimizer.profile(AT)
+    assert (profile.z < 0.6).all()
+    assert list(profile.y) == pytest.approx(bowl(AT, np.minimum(0.3 + 0.4 * AT, 0.6)), abs=0.08)
+
+
+def test_failures_at_random_fence_nothing_off():
+    rng = np.random.default_rng(0)
+    viability = Viability.learn(rng.random((90, 3)), failed := rng.random((10, 3)))
+    assert viability.holds(rng.random((1000, 3))).mean() > 0.95
+    assert not viability.holds(failed).any()
+
+
+@pytest.mark.parametrize("wild", [1e30, -1e7, 25.0, -25.0])
+def test_a_wild_output_is_set_aside_and_named(wild):
+    optimizer = make(25, 25)
+    for index, point in enumerate(optimizer.ask(25)):
+        optimizer.tell(point, wild if index == 7 else bowl(**point))
+    with pytest.warns(UserWarning, match="1 run"):
+        assert optimizer.profile([0.5]).y[0] == pytest.approx(np.sin(2), abs=0.01)
+    assert optimizer.outliers() == [7]
+    assert abs(optimizer.leave_one_out().predicted[7]) < 4
+
+
+@pytest.mark.parametrize("depth", [30.0, 1e5])
+def test_a_real_well_is_checked_and_taken_back(depth):
+    optimizer = make(30, 25)
+    points = optimizer.ask(25)
+    centre = points[7]
+
+    def well(c, z):
+        return bowl(c, z) - depth * max(0, 1 - np.hypot(c - centre["c"], z - centre["z"]) / 0.04)
+
+    for point in points:
+        optimizer.tell(point, well(**point))
+    assert optimizer.outliers() == [7]
+    (check,) = optimizer.ask(1)
+    optimizer.tell(check, well(**check))
+    assert optimizer.outliers() == []
+
+
+def test_a_gulf_is_a_gap_and_not_a_wide_range():
+    assert not beyond_gulf(10.0 ** np.arange(12)).any()
+    assert not beyond_gulf(np.array([0.0] * 9 + [5.0])).any()
+    values = np.array([1e30, 1.0, 2.0, -1e9, 3.0, 1e30, 2.5, 1.5, 1e30, 1e30])
+    assert list(beyond_gulf(values)) == [1, 0, 0, -1, 0, 1, 0, 0, 1, 1]
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-9, 0.0), (1e9, 0.0), (1.0, 1e9), (0.0, 0.1)])
+def test_scales_offsets_repeats_and_a_constant_output(scale, offset):
+    optimizer = make(30, 16)
+    points = optimizer.ask(16)
+    for point in points + points[:4]:
+        optimizer.tell(point, offset + scale * bowl(**point))
+    assert len(optimizer.ask(2)) == 2
+    profile = optimizer.estimate().profile
+    assert np.abs(profile.y - offset - scale * np.sin(4 * profile.c)).max() <= 0.03 * scale
+
+
+def test_runs_outside_a_narrowed_range_inform_but_are_not_recommended():
+    narrow = make(30, 5, inputs={"z": (0.6, 0.7)})
+    for point in make(30, 25).ask(25):
+        narrow.tell(point, bowl(**point))
+    profile = narrow.profile([0.0])
+    assert (profile.z[0], profile.y[0]) == pytest.approx((0.6, bowl(0, 0.6)), abs=0.01)
+
+
+def test_many_runs_all_reach_the_posterior():
+    optimizer, x = make(500, 10, surrogate="gp"), np.random.default_rng(0).random((400, 2))
+    for c, z in x:
+        optimizer.tell({"c": c, "z": z}, np.sin(25 * c) * np.cos(20 * z))
+    checks = optimizer.leave_one_out()
+    assert (checks.predicted - checks.observed).abs().median() < 0.01
