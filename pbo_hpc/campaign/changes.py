@@ -113,7 +113,8 @@ def _check_results(
         if edited:
             raise InputError(
                 f"{edited[0]} has changed since the stored runs were made. If it gives the same "
-                f"results as before, add `--same-simulator` once. Otherwise: {_AFRESH}"
+                f"results as before, run or submit once with `--same-simulator`. "
+                f"If not: {_AFRESH}"
             )
         rules = reading_rules(campaign.settings)
         if reread := _edited(reading_rules(old), rules):

@@ -84,12 +84,14 @@ def _cost(campaign: Campaign, runs: int) -> str:
     if longest is None:
         return f"{runs} runs to go. Set simulator.timeout to bound their core-hours."
     hours = longest / 3600
-    bound = (
-        f"{runs} runs × {campaign.cores} cores × {hours:.3g} h: at most "
-        f"{runs * campaign.cores * hours:,.4g} core-hours".replace("e+", "e")
-    )
-    elapsed = math.ceil(runs / plan.parallel) * hours
+    rounds = math.ceil(runs / plan.parallel)
     return (
-        f"{bound}, and {elapsed:.4g} h at {plan.parallel} at a time.\n"
+        f"At most {_rounded(runs * campaign.cores * hours)} core-hours (runs × cores × hours: "
+        f"{runs} × {campaign.cores} × {_rounded(hours)}), and {_rounded(rounds * hours)} h at "
+        f"{plan.parallel} at a time.\n"
         "Queueing, idle seats, interrupted attempts and the controller come on top."
     )
+
+
+def _rounded(number: float) -> str:
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"

@@ -41,7 +41,7 @@ class Flight:
     claim: Claim | None = None
     job: str | None = None
     job_known: float = 0.0
-    pulse: str = ""
+    pulse: float = 0.0
     heard: float = field(default_factory=time.monotonic)
     looked: float = 0.0
     cancelled: bool = False
@@ -93,7 +93,7 @@ class Flight:
             reason=reason,
             detail=detail,
             started=started,
-            ended=max(started, float(self.pulse or 0)) if started else time.time(),
+            ended=max(started, self.pulse) if started else time.time(),
             host=self.claim.supervisor.host if self.claim else "",
             job=self.job,
         )

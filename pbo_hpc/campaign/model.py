@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+import pandas as pd
+
 from pbo_hpc.profile import ProfileOptimizer
 from pbo_hpc.store.runs import Run
-from pbo_hpc.store.steps import Arrays
+from pbo_hpc.store.steps import DIMENSIONS, Arrays, Step, digest
 
 
 def rebuild(
@@ -38,3 +40,26 @@ def rebuild(
     if chains:
         optimizer.restore(dict(chains))
     return optimizer
+
+
+def take_step(
+    optimizer: ProfileOptimizer, settings: Mapping[str, Any], results: Sequence[Run], number: int
+) -> tuple[Step, Arrays]:
+    """The estimate of an optimizer that knows `results`, as the store keeps it."""
+    estimate = optimizer.estimate()
+    done = [run.number for run in results if run.status == "done"]
+    step = Step(
+        number,
+        len(results),
+        digest(settings, results),
+        plain_columns(estimate.profile),
+        {name: float(weight) for name, weight in estimate.weights.items()},
+        [done[row] for row in optimizer.outliers()],
+    )
+    return step, {name: getattr(estimate, name) for name in DIMENSIONS}
+
+
+def plain_columns(table: pd.DataFrame) -> dict[str, list[Any]]:
+    """Values for JSON, with None for NaN."""
+    cells = table.astype(object).where(table.notna(), None)
+    return {str(name): cells[name].tolist() for name in cells}

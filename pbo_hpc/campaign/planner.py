@@ -1,7 +1,6 @@
 """The model's work, in a thread of its own, so that the controller goes on collecting results."""
 
 import logging
-import math
 import queue
 import threading
 import time
@@ -9,14 +8,14 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from pbo_hpc.campaign.config import Campaign
-from pbo_hpc.campaign.model import rebuild
+from pbo_hpc.campaign.model import rebuild, take_step
 from pbo_hpc.profile import ProfileOptimizer
 from pbo_hpc.profile.optimizer import FEWEST_RUNS
 from pbo_hpc.space import Point
 from pbo_hpc.store.lease import Lease
 from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.runs import Run
-from pbo_hpc.store.steps import DIMENSIONS, Step, Steps, digest
+from pbo_hpc.store.steps import Steps, digest
 
 REFRESH_EVERY = 20.0
 
@@ -107,22 +106,10 @@ class Planner:
         self._rested += 10 * (time.monotonic() - began)
 
     def _store(self, optimizer: ProfileOptimizer, results: list[Run]) -> None:
-        estimate = optimizer.estimate()
-        columns = estimate.profile.to_dict("list").items()
-        step = Step(
-            self.step.number + 1 if self.step else 1,
-            len(results),
-            digest(self._campaign.settings, results),
-            {str(name): [_plain(value) for value in values] for name, values in columns},
-            {name: float(weight) for name, weight in estimate.weights.items()},
-        )
-        posterior = {name: getattr(estimate, name) for name in DIMENSIONS}
+        number = self.step.number + 1 if self.step else 1
+        step, posterior = take_step(optimizer, self._campaign.settings, results, number)
         with self._saving:
             if not self._closed:
                 self._lease.check()
                 self._steps.save(step, self._chains, posterior, self._campaign.plan.keep_draws)
         self.step, self._rested = step, time.monotonic() + REFRESH_EVERY
-
-
-def _plain(value: Any) -> Any:
-    return None if isinstance(value, float) and math.isnan(value) else value

@@ -9,6 +9,7 @@ import sys
 import typer
 
 from pbo_hpc.cli import amending, running, viewing
+from pbo_hpc.cli.arguments import spell_out
 from pbo_hpc.errors import InputError, PboError
 
 app = typer.Typer(
@@ -28,7 +29,7 @@ def main() -> None:
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
-        app(prog_name="pbo")
+        app(spell_out(sys.argv[1:]), prog_name="pbo")
     except PboError as error:
         print(f"pbo: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

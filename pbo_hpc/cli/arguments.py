@@ -1,5 +1,6 @@
 """The arguments that commands share, and what they stand for."""
 
+import re
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -25,22 +26,16 @@ SameSimulator = Annotated[
         "--same-simulator", help="Vouch that the edited simulator gives the same results."
     ),
 ]
-
-# An option cannot take a varying number of values, so `--at 1 2 -3` is left for `values_at`.
-MANY_VALUES = {"allow_extra_args": True, "ignore_unknown_options": True}
+At = Annotated[list[float] | None, typer.Option(metavar="VALUE...", help="Values of the control.")]
 
 
-def values_at(context: typer.Context) -> list[float]:
-    """The numbers after `--at`, which may be repeated."""
-    words = [
-        word for text in context.args for word in text.removeprefix("--at").lstrip("=").split()
-    ]
-    try:
-        return [float(word) for word in words]
-    except ValueError as error:
-        raise InputError(
-            f"--at takes numbers with spaces between, as in --at 2 3.5 ({error})"
-        ) from None
+def spell_out(words: list[str]) -> list[str]:
+    """Turn `--at 1 2` into `--at 1 --at 2`, as Typer's options take one value each."""
+    spelt: list[str] = []
+    for word in words:
+        further = spelt[-2:-1] == ["--at"] and re.fullmatch(r"[-+]?\.?\d[\d.eE+-]*", word)
+        spelt += ["--at", word] if further else [word]
+    return spelt
 
 
 def campaign_folder(folder: Path) -> Path:

@@ -63,7 +63,11 @@ class Cluster:
         return self.client.submit(tasks.simulate, attempt, seat.index, **options)
 
     def job_ending(self, job: str, known_since: float) -> str | None:
-        return self.queue.ending(job, known_since) if self.queue else None
+        if not self.queue or not self.scripts:
+            return None
+        ending = self.queue.ending(job, known_since)
+        shared = ending == "OUT_OF_MEMORY" and self.scripts.seats > 1  # no one run is to blame
+        return "out of memory, with several runs in it" if shared else ending
 
     def out_of_time(self, seconds: float) -> bool:
         """Whether the allocation that we are in ends before a run of `seconds` would."""

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from distributed import Scheduler
+from distributed.http.routing import RoutingApplication
 from tornado import httputil, routing, web
 
 
@@ -25,12 +26,16 @@ class GuardedScheduler(Scheduler):
 class Gate(routing.Router):
     """The token comes in the link, and is kept in a cookie for the page's later requests."""
 
-    def __init__(self, application: web.Application, token: str, cookie: str) -> None:
+    def __init__(self, application: RoutingApplication, token: str, cookie: str) -> None:
         self._application, self._token, self._cookie = application, token, cookie
         self._refusal = web.Application(default_handler_class=_Refusal, log_function=lambda _: None)
-        application.add_transform(self._remembering())
+        self._remember = self._remembering()
 
     def find_handler(self, request: httputil.HTTPServerRequest, **kwargs: Any) -> Any:
+        # Bokeh's pages are applications of their own, which Dask and the Campaign tab add later.
+        for each in (self._application, *self._application.applications):
+            if self._remember not in each.transforms:
+                each.add_transform(self._remember)
         cookie = request.cookies.get(self._cookie)
         # Browsers send cookies on behalf of pages from any port of the same host.
         origin = request.headers.get("Origin")

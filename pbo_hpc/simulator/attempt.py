@@ -4,7 +4,7 @@ inputs.json     the run's inputs
 .pbo/order      what to run; from the controller
 .pbo/job        the id of the attempt's own batch job, if it has one
 .pbo/claim      who runs it; whoever creates this file is the only one who does
-.pbo/pulse      rewritten while the supervisor lives
+.pbo/pulse      touched while the supervisor lives
 .pbo/cancel     asks the supervisor to end the solver
 .pbo/outcome    how it ended; written once
 """
@@ -95,11 +95,11 @@ class Attempt:
         return self._read("job")
 
     def beat(self) -> None:
-        self.path("pulse").write_text(f"{time.time()}\n")
+        self.path("pulse").touch()
 
-    def pulse(self) -> str:
-        """A text that changes while the supervisor lives: its time of writing."""
-        return self.path("pulse").read_text() if self.has("pulse") else ""
+    def pulse(self) -> float:
+        """When the supervisor last showed a sign of life, by the file system's clock."""
+        return self.path("pulse").stat().st_mtime if self.has("pulse") else 0.0
 
     def cancel(self) -> None:
         if self.path("cancel").parent.exists():

@@ -9,7 +9,7 @@ import math
 import shutil
 import zlib
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,7 @@ class Step:
     """One fit of the model to `runs` results, whose `digest` tells whether it is still current.
 
     `profile` holds the columns of `ProfileOptimizer.profile`, in order, with None for NaN.
+    `outliers` are the numbers of the runs left out of the fit, as no other run bears them out.
     """
 
     number: int
@@ -44,6 +45,7 @@ class Step:
     digest: str
     profile: dict[str, list[Any]]
     weights: dict[str, float]
+    outliers: list[int] = field(default_factory=list)
 
     def band(self) -> np.ndarray:
         """Rows of control values, the profile, and the band's lower and upper edges."""

@@ -127,7 +127,7 @@ def test_check_shows_the_scripts_and_asks_slurm(rig, slurm):
     rig.edit(simulator={"timeout": "2h"}, slurm={"cores": 4, "partition": "debug"})
     said = rig.pbo("check")
     assert "#SBATCH --cpus-per-task=4" in said
-    assert "at most 48 core-hours" in said
+    assert "At most 48 core-hours" in said
     rig.edit(slurm={"partition": "dbug"})
     for command in ("check", "submit", "run"):
         assert "invalid partition" in rig.pbo(command, code=2).lower()

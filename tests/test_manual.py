@@ -1,0 +1,90 @@
+"""The manual's examples run as written, and its references hold."""
+
+import io
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import typer
+
+from pbo_hpc.campaign import schema
+from pbo_hpc.campaign.config import load
+from pbo_hpc.cli import app
+from pbo_hpc.cluster.site import ControllerJob, Site
+from tests.rig import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def page(name):
+    return (ROOT / name).read_text()
+
+
+def blocks(name, language):
+    return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
+
+
+def lightest_beam(length):
+    height, width = np.meshgrid(np.linspace(0.03, 0.12, 900), np.linspace(0.015, 0.06, 900))
+    sag = 1000 * 200 * length**3 / (3 * 70e9 * 0.002 * height**2 * (height / 6 + width / 2))
+    twist = 100 * length * (height + width) / (2 * 26e9 * 0.002 * (height * width) ** 2)
+    return (2700 * length * 0.004 * (height + width))[(sag <= 8) & (twist <= 0.04)].min()
+
+
+def test_the_first_campaign(tmp_path):
+    name = "docs/first-campaign.md"
+    for file, text in re.findall(r"(?ms)^`(beam/\S+)`:\n\n```\w+\n(.*?)```", page(name)):
+        (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / file).write_text(text)
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    done = subprocess.run(
+        ["bash", "-ec", "".join(blocks(name, "sh"))],
+        cwd=tmp_path,
+        env=os.environ | {"PATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    exported = re.search(r"length,mass,.*\n.*\n.*\n", done.stdout)[0]
+    profile = pd.read_csv(io.StringIO(exported))
+    assert list(profile["mass"]) == pytest.approx([lightest_beam(1.0), lightest_beam(1.5)], rel=0.1)
+    assert (tmp_path / "beam" / "report.html").stat().st_size
+
+    (example,) = blocks("docs/store.md", "python")
+    script = [sys.executable, "-c", example.replace("study/", "beam/")]
+    assert 0 < float(subprocess.check_output(script, cwd=tmp_path)) < 1
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/reference.md"])
+def test_the_sample_campaign_files_are_valid(rig, name):
+    (rig.folder / "campaign.toml").write_text(blocks(name, "toml")[0])
+    assert load(rig.folder, rig.home).site.run_cores == 16
+
+
+def test_every_key_and_command_is_documented():
+    text = page("docs/reference.md") + page("docs/simulators.md")
+    tables = [schema.Plan, schema.Objective, schema.SimulatorTable, schema.OutputTable]
+    keys = {key for table in (*tables, Site, ControllerJob) for key in table.model_fields}
+    assert not {key for key in keys if not re.search(rf"[`.{{] ?{key}\b", text)}
+    commands = typer.main.get_command(app).commands
+    assert not [
+        name for name, each in commands.items() if not each.hidden and f"`pbo {name} " not in text
+    ]
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", path.read_text())
+    assert not [target for target in targets if not (path.parent / target).exists()]
+
+
+def test_each_row_of_the_fault_table_has_its_test():
+    tests = "".join(path.read_text() for path in (ROOT / "tests" / "faults").glob("*.py"))
+    named = re.findall(r"`(test_\w+)`", page("docs/slurm.md"))
+    assert len(named) >= 12
+    assert not [name for name in named if f"def {name}(" not in tests]
