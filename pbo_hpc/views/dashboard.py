@@ -24,6 +24,7 @@ from pbo_hpc.views.dashboard_link import PAGE
 from pbo_hpc.views.dask_page import add_page
 from pbo_hpc.views.results import History, read_history
 from pbo_hpc.views.snapshot import Snapshot
+from pbo_hpc.views.style import RED
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -116,6 +117,8 @@ class _Page:
 def _heading(snapshot: Snapshot) -> str:
     ledger, counts, left = snapshot.ledger, snapshot.ledger.counts(), snapshot.seconds_left()
     state, note = snapshot.state()
+    outliers = snapshot.step.outliers if snapshot.step else []
+    notice = words.left_out(outliers).capitalize() if outliers else ""
     tiles = {
         "runs spent": f"{ledger.spent()} of {snapshot.budget}",
         "done": str(counts["done"]),
@@ -135,4 +138,5 @@ def _heading(snapshot: Snapshot) -> str:
         f"{escape(snapshot.settings['name'])}</b> &ensp; {escape(snapshot.problem.title)} &ensp; "
         f"<i>{escape(words.why(state, note))}</i></div>"
         f'<div style="display: flex; flex-wrap: wrap; gap: 8px 36px">{cells}</div>'
+        f'<div style="color: {RED}">{notice}</div>'
     )

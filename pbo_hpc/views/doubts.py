@@ -23,7 +23,7 @@ LOOK_BACK = 0.8  # the earlier band that is compared with today's profile had th
 
 @dataclass(frozen=True)
 class Evidence:
-    """`runs` are the results; `checks` is `leave_one_out`; `initial` is the start's size."""
+    """`runs` are the results and `checks` their `leave_one_out`, both without the outliers."""
 
     problem: Problem
     runs: Sequence[Run]
@@ -39,6 +39,7 @@ class Evidence:
     def doubts(self) -> list[str]:
         checks = (
             _too_early,
+            _left_out,
             _overconfident,
             _unskilled,
             _still_moving,
@@ -87,6 +88,15 @@ def _too_early(evidence: Evidence) -> str | None:
         )
     if len(evidence.runs) <= evidence.initial:
         return "The runs so far only fill the space evenly. None has yet been aimed at the profile."
+    return None
+
+
+def _left_out(evidence: Evidence) -> str | None:
+    if outliers := evidence.step.outliers:
+        return (
+            f"{words.left_out(outliers).capitalize()}. Read the log: if the result is real, the "
+            "profile may be wrong near it, and if it is not, exclude the run."
+        )
     return None
 
 

@@ -36,6 +36,7 @@ class Progress:
         self._stack = ExitStack()
         self._closed: set[int] | None = None
         self._state = ("running", "")
+        self._outliers: list[int] = []
         self._dashboard: str | None = None
 
     def __enter__(self) -> Self:
@@ -73,6 +74,10 @@ class Progress:
             lines.append(f"dashboard: {address or '`pbo dashboard` gives the link'}")
         if beacon.note and (beacon.state, beacon.note) != self._state:
             lines.append(f"{beacon.state}: {beacon.note}")
+        outliers = snapshot.step.outliers if snapshot.step else []
+        if outliers != self._outliers:
+            lines.append(words.left_out(outliers) if outliers else "no run is left out any more")
+        self._outliers = outliers
         ended = sorted(map(ledger.runs.__getitem__, closed - self._closed), key=lambda r: r.settled)
         spent_before = ledger.spent() - sum(run.budgeted for run in ended)
         for run in ended:

@@ -12,7 +12,6 @@ from bokeh.resources import Resources
 
 from pbo_hpc.space import Choice
 from pbo_hpc.store.home import Home
-from pbo_hpc.store.steps import Step
 from pbo_hpc.views import charts, series, timeline, words
 from pbo_hpc.views.doubts import Evidence, covered, failure_region
 from pbo_hpc.views.export import run_columns
@@ -82,20 +81,27 @@ def _sections(results: Results) -> Section:
         "model": None,
     }
     if step:
-        history, checks = read_history(snapshot.ledger.home), results.optimizer.leave_one_out()
-        evidence = Evidence(problem, results.runs, step, history, checks, results.optimizer.initial)
+        trusted = [run.number not in step.outliers for run in results.done]
+        evidence = Evidence(
+            problem,
+            [run for run in results.runs if run.number not in step.outliers],
+            step,
+            read_history(snapshot.ledger.home),
+            results.optimizer.leave_one_out()[trusted],
+            results.optimizer.initial,
+        )
         sections["model"] = {
             "doubts": evidence.doubts(),
             "infeasible": float(np.isnan(step.band()[1]).mean()),
-            "best": _best_settings(results, step),
+            "best": _best_settings(results, evidence),
             "convergence": _convergence(evidence),
             "checks": _checks(evidence),
         }
     return sections
 
 
-def _best_settings(results: Results, step: Step) -> Section | None:
-    problem, band = results.problem, step.band()
+def _best_settings(results: Results, evidence: Evidence) -> Section | None:
+    problem, step, band = evidence.problem, evidence.step, evidence.step.band()
     if not (feasible := np.flatnonzero(~np.isnan(band[1]))).size:
         return None
     minimizers = results.posterior["minimizers"]
@@ -104,7 +110,7 @@ def _best_settings(results: Results, step: Step) -> Section | None:
     even = np.linspace(0, len(feasible) - 1, TABLE_ROWS).round().astype(int)
     shown, columns = sorted({peak, *feasible[even]}), results.profile()
     points = [{name: columns[name][index] for name in problem.space.names} for index in shown]
-    nearest = nearest_runs(problem, results.done, points, spreads)
+    nearest = nearest_runs(problem, evidence.done, points, spreads)
     rows = [
         {
             "point": point,

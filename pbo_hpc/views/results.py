@@ -1,5 +1,10 @@
-"""A campaign's results, up to date with its ledger: as stored where that is current, else refit."""
+"""A campaign's results, up to date with its ledger: as stored where that is current, else refit.
 
+The model is imported only where it is needed: that takes seconds, which a stored step saves.
+"""
+
+import logging
+import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
@@ -9,14 +14,15 @@ import numpy as np
 
 from pbo_hpc.store.format import BAND
 from pbo_hpc.store.home import Home
-from pbo_hpc.store.steps import DIMENSIONS, Arrays, Step, Steps, digest
+from pbo_hpc.store.steps import Arrays, Step, Steps, digest
 from pbo_hpc.store.table import Damage
+from pbo_hpc.views import words
 from pbo_hpc.views.snapshot import Snapshot
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from pbo_hpc.profile import ProfileOptimizer
 
-    from pbo_hpc.profile import Estimate, ProfileOptimizer
+log = logging.getLogger(__name__)
 
 Columns = dict[str, list[Any]]
 History = dict[int, np.ndarray]  # `Step.band` by the number of results behind it
@@ -45,7 +51,7 @@ class Results:
 
     @cached_property
     def optimizer(self) -> "ProfileOptimizer":
-        from pbo_hpc.campaign.model import rebuild  # seconds of imports that a stored step saves
+        from pbo_hpc.campaign.model import rebuild
 
         return rebuild(self.snapshot.settings, self.runs, self.stored("chains"))
 
@@ -54,19 +60,22 @@ class Results:
         """The profile from all the results. Raises `PboError` if there are too few."""
         if (stored := self.snapshot.step) and stored.digest == self.digest:
             return stored
-        estimate = self._estimate
-        return Step(0, len(self.runs), self.digest, _columns(estimate.profile), estimate.weights)
+        return self._refit[0]
 
     @cached_property
     def posterior(self) -> Arrays:
         """The candidates and draws behind `step`."""
         if self.step is self.snapshot.step and (arrays := self.stored("posterior")):
             return arrays
-        return {name: getattr(self._estimate, name) for name in DIMENSIONS}
+        return self._refit[1]
 
     def profile(self, at: Iterable[Any] | None = None) -> Columns:
         """The columns of `ProfileOptimizer.profile`, with None where nothing is feasible."""
-        columns = dict(self.step.profile if at is None else _columns(self.optimizer.profile(at)))
+        columns, outliers = (
+            (dict(self.step.profile), self.step.outliers) if at is None else self._at(at)
+        )
+        if outliers:
+            log.warning("Warning: %s.", words.left_out(outliers))
         for setting in self.problem.space.settings:  # a gap turns a column of integers to floats
             cells = columns[setting.name]
             columns[setting.name] = [
@@ -81,11 +90,16 @@ class Results:
                 return self.steps.arrays(step.number, part)
         return None
 
+    def _at(self, at: Iterable[Any]) -> tuple[Columns, list[int]]:
+        from pbo_hpc.campaign.model import plain_columns
+
+        with warnings.catch_warnings():  # `profile` names the outliers by their run numbers
+            warnings.filterwarnings("ignore", ".*outliers", UserWarning)
+            columns = plain_columns(self.optimizer.profile(at))
+        return columns, [self.done[row].number for row in self.optimizer.outliers()]
+
     @cached_property
-    def _estimate(self) -> "Estimate":
-        return self.optimizer.estimate()
+    def _refit(self) -> tuple[Step, Arrays]:
+        from pbo_hpc.campaign.model import take_step
 
-
-def _columns(table: "pd.DataFrame") -> Columns:
-    cells = table.astype(object).where(table.notna(), None)
-    return {name: cells[name].tolist() for name in table}  # type: ignore[misc]
+        return take_step(self.optimizer, self.snapshot.settings, self.runs, 0)

@@ -28,7 +28,8 @@ def profile_tables(problem: Problem, runs: Sequence[Run], step: Step | None) -> 
     band = step.band() if step else np.empty((4, 0))
     done = [run for run in runs if run.status == "done"]
     values = np.array([run.outputs[problem.objective] for run in done])
-    eligible = problem.eligible(done)
+    aside = np.isin([run.number for run in done], step.outliers if step else [])
+    eligible = problem.eligible(done) & ~aside
     low, high = _window(band[1:], values, eligible, problem.sign)
     gap = 0.06 * (high - low)
     row = low - 1.3 * gap if problem.sign > 0 else high + 1.3 * gap
@@ -44,9 +45,10 @@ def profile_tables(problem: Problem, runs: Sequence[Run], step: Step | None) -> 
     return {
         **_band_tables(problem, band, step),
         "done": select(placed, inside & eligible),
-        "ineligible": select(placed, inside & ~eligible),
-        "above": select(placed, values > high),
-        "below": select(placed, values < low),
+        "ineligible": select(placed, inside & ~eligible & ~aside),
+        "above": select(placed, (values > high) & ~aside),
+        "below": select(placed, (values < low) & ~aside),
+        "outliers": select(placed, aside),
         "failed": _points(problem, failed, np.full(len(failed), row)),
         "running": _points(problem, running, np.full(len(running), row)),
         "strip": {"y0": [row - gap / 2] * rows, "y1": [row + gap / 2] * rows},

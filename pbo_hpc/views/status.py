@@ -72,7 +72,8 @@ def _facts(snapshot: Snapshot, budget: int | None) -> dict[str, Any]:
         counts["running"] = 0
         counts.update(_unwatched(home, run) for run in ledger.having("running"))
     statuses = ("done", "failed", "running", "waiting", "uncollected", "abandoned", "excluded")
-    widest = snapshot.widest() if step and snapshot.holds(step) else None
+    sound = step if step and snapshot.holds(step) else None
+    widest = snapshot.widest() if sound else None
     return {
         "name": snapshot.settings["name"] if started else home.folder.resolve().name,
         "state": state,
@@ -85,6 +86,7 @@ def _facts(snapshot: Snapshot, budget: int | None) -> dict[str, Any]:
         "core_hours": ledger.core_hours(),
         "seconds_left": 0.0 if state == "finished" else snapshot.seconds_left(),
         "widest_band": widest and {"width": widest[0], "at": widest[1]},
+        "outliers": sound.outliers if sound else [],
         "failures": [_failure(snapshot, *group) for group in snapshot.failures().items()],
         "controller": beacon
         and {"host": beacon.process.host, "pid": beacon.process.pid, "job": beacon.process.job},
@@ -133,6 +135,8 @@ def _rows(snapshot: Snapshot, facts: dict[str, Any], width: int) -> list[tuple[s
         current = f"{snapshot.widest_in_words()}, from {words.counted(step.runs, 'run')}"
         stale = "out of date; `pbo report` and `pbo export` compute it afresh"
         rows.append(("widest band", current if snapshot.holds(step) else stale))
+    if facts["outliers"]:
+        rows.append(("outliers", words.left_out(facts["outliers"])))
     rows += _failure_rows(facts["failures"], width)
     rows += [("damaged", f"{path}; resuming mends it") for path in facts["damage"]]
     return rows

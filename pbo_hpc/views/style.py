@@ -25,6 +25,7 @@ MARKS = {
     "ineligible": Mark("breaks a limit", GREY, "circle", "o", 6, filled=False),
     "above": Mark("above the scale", GREY, "triangle", "^", 6),
     "below": Mark("below the scale", GREY, "inverted_triangle", "v", 6),
+    "outliers": Mark("left out", RED, "square", "s", 8, filled=False),
     "failed": Mark("failed (no value)", RED, "x", "x", 8),
     "running": Mark("running", AMBER, "diamond", "d", 11),
 }

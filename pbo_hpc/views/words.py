@@ -1,7 +1,7 @@
 """Numbers, times and other people's text, as a reader wants to see them."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 
@@ -52,6 +52,13 @@ def printable(text: str) -> str:
 def one_line(text: str, limit: int = 2000) -> str:
     line = " ".join(printable(text).split())
     return line if len(line) <= limit else line[: limit - 3] + "..."
+
+
+def left_out(outliers: Sequence[int]) -> str:
+    """The notice of the runs that the model has set aside."""
+    numbers = ", ".join(map(str, outliers[:10])) + " and more" * (len(outliers) > 10)
+    subject = f"run {numbers} is" if len(outliers) == 1 else f"runs {numbers} are"
+    return f"{subject} left out of the profile, being far out of line with the rest"
 
 
 def why(reason: str, detail: str, limit: int = 200) -> str:

@@ -5,10 +5,10 @@ from dataclasses import asdict
 
 import numpy as np
 
-from pbo_hpc.campaign.model import rebuild
+from pbo_hpc.campaign.model import rebuild, take_step
 from pbo_hpc.simulator.attempt import Outcome
 from pbo_hpc.store.ledger import Ledger
-from pbo_hpc.store.steps import DIMENSIONS, Step, Steps, digest
+from pbo_hpc.store.steps import Steps
 
 SCRIPT = "</script><script>window.injected = 1</script><img src=x onerror='window.injected = 1'>"
 NAME = "=<script>window.injected=1</script>$$x$$"
@@ -86,12 +86,8 @@ class Writer:
         steps = Steps(self.home)
         chains = self.step and steps.arrays(self.step.number, "chains")
         optimizer = rebuild(settings, results, chains)
-        estimate = optimizer.estimate()
-        cells = estimate.profile.astype(object).where(estimate.profile.notna(), None)
         number = self.step.number + 1 if self.step else 1
-        profile, fingerprint = cells.to_dict("list"), digest(settings, results)
-        self.step = Step(number, len(results), fingerprint, profile, estimate.weights)
-        posterior = {name: getattr(estimate, name) for name in DIMENSIONS}
+        self.step, posterior = take_step(optimizer, settings, results, number)
         steps.save(self.step, optimizer.state(), posterior, keep_older)
 
     def close(self, state="finished", message=""):

@@ -1,11 +1,15 @@
+import logging
+
 import numpy as np
 import pytest
 from PIL import Image
 
 from pbo_hpc.errors import InputError
 from pbo_hpc.store.home import Home
+from pbo_hpc.views.export import profile_csv
 from pbo_hpc.views.figure import write_figure
 from pbo_hpc.views.report import write_report
+from pbo_hpc.views.status import summary
 from tests.views import browsing, stores
 
 
@@ -96,6 +100,22 @@ def test_a_maximum_over_a_discrete_control_with_a_gap(read, begin, page):
     assert "The highest gain is" in text
     assert "Over 25% of the range the profile has a gap" in text
     assert browsing.column(page, "bars", "x") == [2, 4, 6]
+
+
+def test_a_wild_run_is_named_in_every_view(read, begin, page, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("pbo_hpc"), "propagate", True)
+    writer = begin()
+    writer.fill(1, lambda point: "diverged")
+    writer.fill(24)
+    writer.fill(1, lambda point: {"loss": -4e7})
+    writer.fit()
+    assert "Run 26 is left out" in read(writer.home)
+    assert len(browsing.column(page, "outliers", "x")) == 1
+    assert browsing.column(page, "frame", "y")[0] > 0
+    assert summary(writer.home)["outliers"] == [26]
+    for at in (None, [5.0]):
+        profile_csv(writer.home, at)
+    assert caplog.text.count("run 26 is left out") == 3  # once for the report
 
 
 def test_users_text_stays_text(read, begin, page):
