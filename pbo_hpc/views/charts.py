@@ -147,7 +147,7 @@ def convergence_chart(problem: Problem, height: int) -> Chart:
     label = f"width in {problem.objective}" + (f" ({unit})" if unit else "")
     chart = _chart("runs", label, height, y_axis_type="log")
     _whole_ticks(chart.figure.xaxis)
-    chart.draw("line", "steps", "x", "moved", label="distance from today's profile", color=AMBER)
+    chart.draw("line", "steps", "x", "moved", label="distance from latest profile", color=AMBER)
     chart.draw("line", "steps", "x", "mean", label="mean band", color=GREY, width=1.5)
     chart.draw("line", "steps", "x", "widest", label="widest band", color=BLUE, width=2)
     chart.draw("scatter", "steps", "x", "widest", color=BLUE, size=3)

@@ -74,7 +74,7 @@ class _Page:
         if self._drawn is None:
             self._lay_out(snapshot)
         self._heading.text = _heading(snapshot)
-        version = snapshot.ledger.rows, snapshot.step
+        version = snapshot.ledger.rows, snapshot.valid_step
         if version != self._drawn or time.monotonic() > self._due:
             self._drawn, self._due = version, time.monotonic() + REDRAW
             self._draw(snapshot, history)
@@ -104,7 +104,7 @@ class _Page:
         ]
 
     def _draw(self, snapshot: Snapshot, history: History) -> None:
-        problem, step = snapshot.problem, snapshot.step
+        problem, step = snapshot.problem, snapshot.valid_step
         self._profile.fill(
             series.profile_tables(problem, list(snapshot.ledger.runs.values()), step)
         )
@@ -117,7 +117,7 @@ class _Page:
 def _heading(snapshot: Snapshot) -> str:
     ledger, counts, left = snapshot.ledger, snapshot.ledger.counts(), snapshot.seconds_left()
     state, note = snapshot.state()
-    outliers = snapshot.step.outliers if snapshot.step else []
+    outliers = snapshot.valid_step.outliers if snapshot.valid_step else []
     notice = words.left_out(outliers).capitalize() if outliers else ""
     tiles = {
         "runs spent": f"{ledger.spent()} of {snapshot.budget}",

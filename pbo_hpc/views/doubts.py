@@ -63,6 +63,8 @@ def covered(checks: "pd.DataFrame") -> np.ndarray:
 
 def failure_region(problem: Problem, failed: Sequence[Run], runs: Sequence[Run]) -> str:
     """The one input's range that best confines these failures, if chance can't explain it."""
+    if not failed:
+        return ""
     found = []
     for setting in (problem.space.control, *problem.varied):
         values = [run.inputs[setting.name] for run in failed]
@@ -71,7 +73,9 @@ def failure_region(problem: Problem, failed: Sequence[Run], runs: Sequence[Run])
             inside = sum(run.inputs[setting.name] in values for run in runs)
         else:
             low, high = min(values), max(values)
-            place = " to ".join(dict.fromkeys(map(words.number, (low, high))))
+            place = " to ".join(
+                dict.fromkeys(problem.text(setting.name, end) for end in (low, high))
+            )
             inside = sum(low <= run.inputs[setting.name] <= high for run in runs)
         found.append((inside, f"all at {setting.name} = {place}"))
     inside, place = min(found)
@@ -167,7 +171,8 @@ def _unexplored(evidence: Evidence) -> str | None:
     places = np.unique([*places, *space.grid(2)])
     widest = np.diff(places).argmax()
     if places[widest + 1] - places[widest] > max(0.3, 1.5 / space.control.count):
-        low, high = map(words.number, space.decode_control(places[widest : widest + 2]))
+        ends = space.decode_control(places[widest : widest + 2])
+        low, high = (evidence.problem.text(space.control.name, end) for end in ends)
         return (
             f"No run has succeeded with {space.control.name} between {low} and {high}, "
             "so the profile there is a guess."

@@ -29,13 +29,14 @@ def run_columns(snapshot: Snapshot) -> Columns:
     A name that is already taken gets an underscore at its end.
     """
     runs, problem = list(snapshot.ledger.runs.values()), snapshot.problem
-    points = [problem.space.parse(run.inputs) for run in runs]
+    given = (name for run in runs for name in run.inputs)  # an excluded run may have others
+    inputs = dict.fromkeys([*problem.space.names, *given])
     notes = [_notes(run) for run in runs]
     found = (name for run in runs for name in run.outputs)
     outputs = dict.fromkeys([problem.objective, *(snapshot.settings["outputs"] or ()), *found])
     columns: Columns = {"run": [run.number for run in runs], "status": [run.status for run in runs]}
     parts: list[tuple[Iterable[str], list[Any]]] = [
-        (problem.space.names, points),
+        (inputs, [run.inputs for run in runs]),
         (outputs, [run.outputs for run in runs]),
         (NOTES, notes),
     ]

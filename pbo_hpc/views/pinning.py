@@ -6,10 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from pbo_hpc.space import Choice, Input
+from pbo_hpc.space import Choice, Input, Range
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
-from pbo_hpc.views import words
 from pbo_hpc.views.problem import Problem
 from pbo_hpc.views.series import heights
 
@@ -57,11 +56,33 @@ class Spread:
     def verdict(self) -> str:
         return next(verdict for limit, verdict in VERDICTS if self.typical < limit)
 
-    def in_words(self, index: int) -> str:
+    def in_words(self, problem: Problem, index: int) -> str:
         if isinstance(self.setting, Choice):
             return f"in {self.shares[index, int(self.low[index])]:.0%} of draws"
         ends = self.low[index], self.high[index]
-        return " to ".join(dict.fromkeys(words.number(float(end)) for end in ends))
+        return " to ".join(
+            dict.fromkeys(problem.text(self.setting.name, float(end)) for end in ends)
+        )
+
+
+def at_bound(setting: Input, step: Step) -> str:
+    """A notice if the best value often lies at one end of a range that could be widened."""
+    if not isinstance(setting, Range):
+        return ""
+    places = setting.encode([value for value in step.profile[setting.name] if value is not None])
+    for side, end in zip(
+        ("lower", "upper"), setting.encode([setting.low, setting.high]), strict=True
+    ):
+        if (share := np.mean(np.abs(places - end) < 1e-3)) > 0.25:
+            return f"at its {side} bound over {share:.0%} of the profile"
+    return ""
+
+
+def best_control(problem: Problem, step: Step, minima: np.ndarray) -> list[float]:
+    """The ends of the interval in which 90% of the draws put the best value of the control."""
+    usable = np.where(np.isnan(minima + step.band()[1]), np.inf, problem.sign * minima)
+    places = step.band()[0][usable[np.isfinite(usable).any(axis=1)].argmin(axis=1)]
+    return np.quantile(places, MIDDLE, method="nearest").tolist()
 
 
 def nearest_runs(

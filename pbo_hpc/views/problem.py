@@ -1,5 +1,6 @@
 """What a campaign is about, in the user's names and units."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -8,6 +9,7 @@ import numpy as np
 
 from pbo_hpc.space import Input, Range, Space
 from pbo_hpc.store.runs import Run
+from pbo_hpc.views import words
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,17 @@ class Problem:
 
     def with_unit(self, text: str, name: str) -> str:
         return f"{text} {self.units.get(name, '')}".rstrip()
+
+    def text(self, name: str, value: Any) -> str:
+        """A setting to a thousandth of its range or finer, and an output to six digits."""
+        setting = next((each for each in self.space.settings if each.name == name), None)
+        if isinstance(setting, Range) and isinstance(value, float):
+            scale = min(setting.high - setting.low, value if setting.log else math.inf)
+            return words.number(round(float(value), 3 - math.floor(math.log10(scale))) + 0.0, 12)
+        return words.number(value, 6)
+
+    def pairs(self, values: Mapping[str, Any]) -> str:
+        return ", ".join(f"{name} = {self.text(name, value)}" for name, value in values.items())
 
     def eligible(self, done: Sequence[Run]) -> np.ndarray:
         """Which successful runs lie in today's ranges and meet every requirement."""

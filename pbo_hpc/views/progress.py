@@ -74,7 +74,7 @@ class Progress:
             lines.append(f"dashboard: {address or '`pbo dashboard` gives the link'}")
         if beacon.note and (beacon.state, beacon.note) != self._state:
             lines.append(f"{beacon.state}: {beacon.note}")
-        outliers = snapshot.step.outliers if snapshot.step else []
+        outliers = snapshot.valid_step.outliers if snapshot.valid_step else []
         if outliers != self._outliers:
             lines.append(words.left_out(outliers) if outliers else "no run is left out any more")
         self._outliers = outliers
@@ -104,17 +104,18 @@ class Progress:
             f"widest band: {snapshot.widest_in_words()}",
         ]
         plot = []
-        if snapshot.step and self._console.height >= PLOT_HEIGHT + 8:
-            plot = [*sketch(snapshot.problem, snapshot.step, width - 1, PLOT_HEIGHT), ""]
+        if snapshot.valid_step and self._console.height >= PLOT_HEIGHT + 8:
+            plot = [*sketch(snapshot.problem, snapshot.valid_step, width - 1, PLOT_HEIGHT), ""]
         text = Text("\n".join(map(words.printable, ["", *plot, *lines])))
         return Group(text, ProgressBar(snapshot.budget, spent, width=width - 1), Text())
 
 
 def _ending(snapshot: Snapshot, run: Run) -> str:
-    control, objective = snapshot.problem.control, snapshot.problem.objective
-    start = f"run {run.number} {run.status} at {control} = {words.number(run.inputs[control])}"
+    problem = snapshot.problem
+    place = problem.pairs({problem.control: run.inputs.get(problem.control)})
+    start = f"run {run.number} {run.status} at {place}"
     if run.status == "done":
-        return f"{start}: {objective} = {words.number(run.outputs[objective], 6)}"
+        return f"{start}: {problem.pairs({problem.objective: run.outputs[problem.objective]})}"
     why = words.why(run.reason, run.detail)
     log = snapshot.log(run)
     return f"{start}: {why} (see {log})" if why and log else start

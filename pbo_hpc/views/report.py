@@ -15,7 +15,7 @@ from pbo_hpc.store.home import Home
 from pbo_hpc.views import charts, series, timeline, words
 from pbo_hpc.views.doubts import Evidence, covered, failure_region
 from pbo_hpc.views.export import run_columns
-from pbo_hpc.views.pinning import Spread, nearest_runs
+from pbo_hpc.views.pinning import Spread, at_bound, best_control, nearest_runs
 from pbo_hpc.views.results import Results, read_history
 from pbo_hpc.views.saving import check_destination, save
 from pbo_hpc.views.snapshot import Snapshot
@@ -115,13 +115,21 @@ def _best_settings(results: Results, evidence: Evidence) -> Section | None:
         {
             "point": point,
             "band": series.band_in_words(*band[1:, index]),
-            "spreads": [spread.in_words(index) for spread in spreads],
+            "spreads": [spread.in_words(problem, index) for spread in spreads],
             "nearest": run,
         }
         for index, point, run in zip(shown, points, nearest, strict=True)
     ]
-    panels = [(spread, _spread_chart(results, spread)) for spread in spreads]
-    return {"rows": rows, "peak": rows[shown.index(peak)], "panels": panels}
+    panels = [
+        (spread, at_bound(spread.setting, step), _spread_chart(results, spread))
+        for spread in spreads
+    ]
+    return {
+        "rows": rows,
+        "peak": rows[shown.index(peak)],
+        "peak_range": best_control(problem, step, results.posterior["minima"]),
+        "panels": panels,
+    }
 
 
 def _spread_chart(results: Results, spread: Spread) -> charts.Chart:
@@ -172,12 +180,14 @@ def _failures(results: Results) -> Section | None:
     snapshot, problem = results.snapshot, results.problem
     if not (groups := snapshot.failures()):
         return None
-    failed = [run for runs in groups.values() for run in runs]
+    failed = snapshot.ledger.having("failed")
     rows = [
         {
             "reason": reason,
             "runs": [run.number for run in runs],
-            "region": failure_region(problem, runs, results.done + failed),
+            "region": failure_region(
+                problem, [run for run in runs if run.has_result], results.runs
+            ),
             "detail": words.one_line(runs[-1].detail, 400),
             "log": (log := snapshot.log(runs[-1])) and log.relative_to(snapshot.ledger.home.folder),
         }

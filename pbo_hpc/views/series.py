@@ -37,7 +37,7 @@ def profile_tables(problem: Problem, runs: Sequence[Run], step: Step | None) -> 
     placed = _points(
         problem, done, np.where(inside, values, values.clip(low - gap / 3, high + gap / 3))
     )
-    failed = [run for run in runs if run.status in ("failed", "abandoned")]
+    failed = [run for run in runs if run.status == "failed"]
     running = [run for run in runs if run.status == "running"]
     rows = int(bool(failed or running))
     edges = [low - 0.8 * gap, high + 0.8 * gap, *[row - gap / 2, row + gap / 2] * rows]
@@ -61,7 +61,7 @@ def settings_table(problem: Problem, setting: Input, step: Step | None) -> Table
     control = step.profile[problem.control] if step else []
     best = step.profile[setting.name] if step else []
     tips = [
-        words.pairs({problem.control: at, setting.name: value})
+        problem.pairs({problem.control: at, setting.name: value})
         for at, value in zip(control, best, strict=True)
     ]
     return {"x": np.array(control, dtype=float), "y": heights(setting, best), "tip": tips}
@@ -150,8 +150,8 @@ def _slice_tip(problem: Problem, step: Step, index: int) -> str:
     if value is None:
         return ""
     middle, band = band_in_words(value, lower, upper)
-    best = words.pairs({each.name: step.profile[each.name][index] for each in problem.varied})
-    place = words.pairs({problem.control: control})
+    best = problem.pairs({each.name: step.profile[each.name][index] for each in problem.varied})
+    place = problem.pairs({problem.control: control})
     return f"profile at {place}\n{problem.objective} = {middle} ({band})\n{best}"
 
 
@@ -181,8 +181,8 @@ def _run_tip(problem: Problem, run: Run) -> str:
     inputs = {each.name: run.inputs[each.name] for each in (problem.space.control, *problem.varied)}
     required = (name for line in problem.space.output_requirements for name in line.outputs)
     outputs = {name: run.outputs.get(name) for name in (problem.objective, *required)}
-    result = words.pairs(outputs) if run.status == "done" else words.why(run.reason, run.detail)
+    result = problem.pairs(outputs) if run.status == "done" else words.why(run.reason, run.detail)
     origin = "" if run.origin == "campaign" else f" ({run.origin})"
     return "\n".join(
-        filter(None, [f"run {run.number} {run.status}{origin}", result, words.pairs(inputs)])
+        filter(None, [f"run {run.number} {run.status}{origin}", result, problem.pairs(inputs)])
     )

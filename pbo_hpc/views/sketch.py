@@ -28,7 +28,7 @@ def sketch(problem: Problem, step: Step, width: int, height: int) -> list[str]:
         value, lower, upper = levels[:, column].astype(int)
         cells[upper : lower + 1, column] = BAND
         cells[value, column] = LINE
-    first, last = (words.number(float(end)) for end in control[[0, -1]])
+    first, last = (problem.text(problem.control, float(end)) for end in control[[0, -1]])
     name = problem.label(problem.control).center(columns - len(first) - len(last))
     title = f"{problem.label(problem.objective)}   {LINE} profile   {BAND} 95% band"
     lines = [

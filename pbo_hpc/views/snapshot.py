@@ -80,6 +80,11 @@ class Snapshot:
         """Whether a step rests on today's settings and results, if not yet on the latest."""
         return step.digest == digest(self.settings, self.ledger.results()[: step.runs])
 
+    @cached_property
+    def valid_step(self) -> Step | None:
+        """`step`, unless the settings or the results behind it have changed since."""
+        return self.step if self.step and self.holds(self.step) else None
+
     def failures(self) -> dict[str, list[Run]]:
         """The runs that gave no result by their reason, the commonest first."""
         groups = defaultdict(list)
@@ -97,16 +102,16 @@ class Snapshot:
 
     def widest(self) -> tuple[float, float] | None:
         """The band's largest width, and the control value where it has it."""
-        if self.step is None or math.isnan((widest := self.step.widest())[0]):
+        if self.valid_step is None or math.isnan((widest := self.valid_step.widest())[0]):
             return None
         return widest
 
     def widest_in_words(self) -> str:
         if (widest := self.widest()) is None:
-            return "no profile yet" if self.step is None else "nothing feasible yet"
+            return "no profile yet" if self.valid_step is None else "nothing feasible yet"
         problem = self.problem
         width = problem.with_unit(words.number(widest[0], 3), problem.objective)
-        place = problem.with_unit(words.number(widest[1]), problem.control)
+        place = problem.with_unit(problem.text(problem.control, widest[1]), problem.control)
         return f"{width} at {problem.control} = {place}"
 
     def seconds_left(self) -> float | None:

@@ -55,14 +55,14 @@ def screen(snapshot: Snapshot, facts: dict[str, Any], width: int, height: int) -
         f"  {label:<12}{words.printable(text)}" for label, text in _rows(snapshot, facts, width)
     ]
     room = height - sum(-(-len(line) // width) for line in lines) - 2
-    if snapshot.step and snapshot.holds(snapshot.step) and room >= 7:
-        plot = sketch(snapshot.problem, snapshot.step, min(width, 100) - 3, min(room, 14))
+    if snapshot.valid_step and room >= 7:
+        plot = sketch(snapshot.problem, snapshot.valid_step, min(width, 100) - 3, min(room, 14))
         lines += ["", *(f"  {words.printable(line)}" for line in plot)]
     return "\n".join(lines).rstrip()
 
 
 def _facts(snapshot: Snapshot, budget: int | None) -> dict[str, Any]:
-    ledger, beacon, step = snapshot.ledger, snapshot.beacon, snapshot.step
+    ledger, beacon, step = snapshot.ledger, snapshot.beacon, snapshot.valid_step
     home, started = ledger.home, ledger.settings is not None
     state, message = snapshot.state()
     if not beacon and _may_be_queued(snapshot) and (job := queued_controller(home)):
@@ -72,8 +72,7 @@ def _facts(snapshot: Snapshot, budget: int | None) -> dict[str, Any]:
         counts["running"] = 0
         counts.update(_unwatched(home, run) for run in ledger.having("running"))
     statuses = ("done", "failed", "running", "waiting", "uncollected", "abandoned", "excluded")
-    sound = step if step and snapshot.holds(step) else None
-    widest = snapshot.widest() if sound else None
+    widest = snapshot.widest()
     return {
         "name": snapshot.settings["name"] if started else home.folder.resolve().name,
         "state": state,
@@ -86,7 +85,7 @@ def _facts(snapshot: Snapshot, budget: int | None) -> dict[str, Any]:
         "core_hours": ledger.core_hours(),
         "seconds_left": 0.0 if state == "finished" else snapshot.seconds_left(),
         "widest_band": widest and {"width": widest[0], "at": widest[1]},
-        "outliers": sound.outliers if sound else [],
+        "outliers": step.outliers if step else [],
         "failures": [_failure(snapshot, *group) for group in snapshot.failures().items()],
         "controller": beacon
         and {"host": beacon.process.host, "pid": beacon.process.pid, "job": beacon.process.job},
@@ -134,7 +133,7 @@ def _rows(snapshot: Snapshot, facts: dict[str, Any], width: int) -> list[tuple[s
     if step := snapshot.step:
         current = f"{snapshot.widest_in_words()}, from {words.counted(step.runs, 'run')}"
         stale = "out of date; `pbo report` and `pbo export` compute it afresh"
-        rows.append(("widest band", current if snapshot.holds(step) else stale))
+        rows.append(("widest band", current if snapshot.valid_step else stale))
     if facts["outliers"]:
         rows.append(("outliers", words.left_out(facts["outliers"])))
     rows += _failure_rows(facts["failures"], width)

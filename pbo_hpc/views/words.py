@@ -1,7 +1,7 @@
 """Numbers, times and other people's text, as a reader wants to see them."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 
@@ -38,10 +38,6 @@ def duration(seconds: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def pairs(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name} = {number(value)}" for name, value in values.items())
 
 
 def printable(text: str) -> str:

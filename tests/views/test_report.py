@@ -118,6 +118,20 @@ def test_a_wild_run_is_named_in_every_view(read, begin, page, caplog, monkeypatc
     assert caplog.text.count("run 26 is left out") == 3  # once for the report
 
 
+def test_an_edit_leaves_runs_that_no_longer_fit(read, begin, page):
+    writer = begin(inputs={"bend": [0.0, 1.0], "liner": {"choices": ["felt", "foam", "wool"]}})
+    writer.fill(12)
+    writer.fit()
+    felt = [run for run in writer.ledger.runs.values() if run.inputs["liner"] == "felt"]
+    narrower = stores.settings(inputs={"bend": [0.0, 0.5], "liner": {"choices": ["foam", "wool"]}})
+    writer.ledger.commit(
+        *({"kind": "excluded", "run": run.number} for run in felt),
+        {"kind": "settings", "settings": narrower},
+    )
+    assert read(writer.home).count("felt") == len(felt)
+    assert max(browsing.column(page, "best", "y")) <= 0.5
+
+
 def test_users_text_stays_text(read, begin, page):
     writer = begin(inputs=stores.HOSTILE, unit=stores.SCRIPT)
     writer.fill(8)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
 from pbo_hpc.views import series, timeline, words
-from pbo_hpc.views.pinning import Spread, nearest_runs
+from pbo_hpc.views.pinning import Spread, at_bound, best_control, nearest_runs
 from pbo_hpc.views.problem import Problem
 from pbo_hpc.views.sketch import sketch
 from tests.views import stores
@@ -76,7 +76,10 @@ def test_a_spread_holds_nine_draws_in_ten():
     minimizers = np.zeros((101, 2, 2))
     minimizers[:, :, 1] = np.linspace(0.4, 0.6, 101)[:, None]
     spread = Spread.of(PROBLEM, PROBLEM.varied[0], step([1.0, 2.0]), minimizers)
-    assert (spread.in_words(0), spread.verdict()) == ("0.41 to 0.59", "roughly pinned down")
+    assert (spread.in_words(PROBLEM, 0), spread.verdict()) == (
+        "0.41 to 0.59",
+        "roughly pinned down",
+    )
 
 
 def test_the_nearest_run_meets_the_requirements():
@@ -84,6 +87,24 @@ def test_the_nearest_run_meets_the_requirements():
     runs = [done(1, loss=2.0), done(2, length=5.5), done(3, bend=0.9)]
     spreads = [Spread.of(problem, problem.varied[0], step([1.0, 2.0]), np.zeros((9, 2, 2)))]
     assert nearest_runs(problem, runs, [{"length": 5.0, "bend": 0.5}], spreads) == [runs[1]]
+
+
+def test_the_best_control_and_an_input_at_its_bound():
+    minima = np.tile([3.0, 1.0, 2.0, 0.0], (10, 1))
+    minima[:3, 2] = 0.5
+    assert best_control(PROBLEM, step([3.0, 1.0, 2.0, None]), minima) == pytest.approx(
+        [13 / 3, 20 / 3]
+    )
+    narrow = Problem.of(stores.settings(inputs={"bend": [0.0, 0.5]}))
+    assert at_bound(narrow.varied[0], step([1.0, 2.0])).startswith("at its upper bound over 100%")
+    assert at_bound(PROBLEM.varied[0], step([1.0, 2.0])) == ""
+
+
+def test_a_setting_gets_the_digits_that_its_range_needs():
+    inputs = {"far": [1000, 1001], "wide": {"range": [1e-6, 1], "log": True}, "zero": [-1, 1]}
+    values = {"far": 1000.12345, "wide": 1.234567e-6, "zero": -1e-9}
+    text = Problem.of(stores.settings(inputs=inputs)).pairs(values)
+    assert text == "far = 1000.123, wide = 1.235e-06, zero = 0"
 
 
 def test_a_narrow_band_gets_the_digits_to_show_it():
