@@ -60,9 +60,7 @@ def slots(folder: Path, runs: int, count: int, low: float, high: float) -> None:
     print(f"slots busy, first to last launch: {busy / (count * (starts[-1] - starts[0])):.1%}")
     gaps = starts[count:] - ends[:-count]  # the k-th end frees the slot of start k + count
     if len(near := gaps[max(125 - count, 0) : max(175 - count, 0)]):
-        print(
-            f"from a run's end to its successor's start, runs 125-175: median {np.median(near):.2f} s"
-        )
+        print(f"a run's end to the next start, runs 125-175: median {np.median(near):.2f} s")
     print(f"the same over all runs: median {np.median(gaps):.2f} s, longest {gaps.max():.1f} s")
     if len(memory) > 10:
         print(

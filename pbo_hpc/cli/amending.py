@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from pbo_hpc.cli.arguments import MANY_VALUES, Folder, Local, Out, campaign_at, home_of, values_at
+from pbo_hpc.cli.arguments import At, Folder, Local, Out, campaign_at, home_of
 from pbo_hpc.cli.running import drive
 from pbo_hpc.errors import InputError
 from pbo_hpc.store.home import Home
@@ -70,8 +70,8 @@ def reparse(folder: Folder, runs: Runs = None, out: Out = None) -> None:
     print(f"Read {read} runs again; {changed} changed.")
 
 
-@commands.command(context_settings=MANY_VALUES, options_metavar="[OPTIONS] --at VALUE...")
-def verify(context: typer.Context, folder: Folder, local: Local = False, out: Out = None) -> None:
+@commands.command()
+def verify(folder: Folder, at: At = None, local: Local = False, out: Out = None) -> None:
     """Run the recommended settings --at values of the control, and compare with the prediction."""
     from pbo_hpc.campaign import inbox
     from pbo_hpc.campaign.amend import recommend
@@ -79,7 +79,7 @@ def verify(context: typer.Context, folder: Folder, local: Local = False, out: Ou
     from pbo_hpc.store.ledger import Ledger
     from pbo_hpc.views.verdicts import verdicts
 
-    if not (at := list(dict.fromkeys(values_at(context)))):
+    if not (at := list(dict.fromkeys(at or ()))):
         raise InputError("Give values of the control, as in `pbo verify DIR --at 2 3.5`.")
     campaign = campaign_at(folder, out, local)
     campaign.check_simulator()

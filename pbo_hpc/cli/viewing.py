@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from pbo_hpc.cli.arguments import MANY_VALUES, Folder, Out, budget_at, home_of, values_at
+from pbo_hpc.cli.arguments import At, Folder, Out, budget_at, home_of
 
 commands = typer.Typer()
 
@@ -71,15 +71,15 @@ def report(
     print(f"Wrote {path}")
 
 
-@commands.command(context_settings=MANY_VALUES, options_metavar="[OPTIONS] [--at VALUE...]")
+@commands.command()
 def export(
-    context: typer.Context,
     folder: Folder,
+    at: At = None,
     runs: Annotated[bool, typer.Option("--runs", help="One row a run instead.")] = False,
     out: Out = None,
 ) -> None:
     """Print the profile as CSV, on a grid or --at these values of the control."""
     from pbo_hpc.views.export import profile_csv, runs_csv
 
-    home, at = home_of(folder, out), values_at(context)
-    sys.stdout.write(runs_csv(home) if runs else profile_csv(home, at or None))
+    home = home_of(folder, out)
+    sys.stdout.write(runs_csv(home) if runs else profile_csv(home, at))
