@@ -63,7 +63,7 @@ def exclude(
 
 @commands.command()
 def reparse(folder: Folder, runs: Runs = None, out: Out = None) -> None:
-    """Read the outputs again from the runs' files, by the campaign file's present rules."""
+    """Read the outputs again, by the present rules."""
     from pbo_hpc.campaign.amend import reparse as read_again
 
     changed, read = read_again(campaign_at(folder, out), runs or ())
@@ -72,7 +72,7 @@ def reparse(folder: Folder, runs: Runs = None, out: Out = None) -> None:
 
 @commands.command()
 def verify(folder: Folder, at: At = None, local: Local = False, out: Out = None) -> None:
-    """Run the recommended settings --at values of the control, and compare with the prediction."""
+    """Run the recommended settings, and compare with the prediction."""
     from pbo_hpc.campaign import inbox
     from pbo_hpc.campaign.amend import recommend
     from pbo_hpc.store.lease import live_beacon

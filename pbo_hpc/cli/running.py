@@ -69,7 +69,7 @@ def check(
     local: Local = False,
     out: Out = None,
 ) -> None:
-    """Look for mistakes, show a filled deck and the job scripts, and bound the cost."""
+    """Find mistakes; show a deck, the job scripts and the cost."""
     from pbo_hpc.campaign.check import check as sections
     from pbo_hpc.campaign.limits import story
     from pbo_hpc.store.ledger import Ledger

@@ -43,7 +43,7 @@ def logs(
     lines: Annotated[int, typer.Option("--lines", "-n", min=1, help="How many of each.")] = 30,
     out: Out = None,
 ) -> None:
-    """Show the end of these runs' logs, or else of the controller's and the workers'."""
+    """Show the ends of the logs of runs, or of the controller."""
     from pbo_hpc.views.logs import campaign_logs, run_logs
 
     home = home_of(folder, out)
@@ -78,7 +78,7 @@ def export(
     runs: Annotated[bool, typer.Option("--runs", help="One row a run instead.")] = False,
     out: Out = None,
 ) -> None:
-    """Print the profile as CSV, on a grid or --at these values of the control."""
+    """Print the profile, or the runs, as CSV."""
     from pbo_hpc.views.export import profile_csv, runs_csv
 
     home = home_of(folder, out)
