@@ -1,5 +1,6 @@
 """The controller's loop: collect results, choose runs, start them, until there is no more to do."""
 
+import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -33,6 +34,10 @@ class Ending:
     message: str
 
 
+_OUT_OF_TIME = Ending("interrupted", "the allocation has no time left for another run")
+_QUOTA_MET = Ending("stopped", "the runs that were asked for have ended")
+
+
 class Controller:
     """`quota` limits how many runs this controller chooses, below what the campaign allows."""
 
@@ -47,7 +52,7 @@ class Controller:
     ) -> None:
         self.campaign, self.ledger, self.lease = campaign, ledger, lease
         self._signals, self._watchers = signals, watchers
-        self._quota = campaign.plan.runs + 1_000_000 if quota is None else quota
+        self._quota = sys.maxsize if quota is None else quota
         self._woken = threading.Event()
         self.wake = self._woken.set
         self.flights = Flights(ledger)
@@ -65,18 +70,13 @@ class Controller:
         while True:
             self._woken.clear()
             stop = self._stop()
-            seconds = limits.seconds_needed(self.campaign, self.ledger)
             self._take_in(cluster, stop)
+            seconds = limits.seconds_needed(self.campaign, self.ledger)
             if ending := self.ending(stop, cluster.out_of_time(seconds)):
                 return ending
-            new = 0 if stop else self._runs_to_choose()
-            waiting = 0 if stop else len(self.ledger.having("waiting"))
-            room = 0 if stop else launcher.launch(seconds)
-            self._keep_planner_busy(min(new, room), idle=not (new or waiting or self.flights))
-            still_waiting = 0 if stop else len(self.ledger.having("waiting"))
-            wanted = min(self.campaign.plan.parallel, len(self.flights) + still_waiting + new)
+            wanted = len(self.flights) if stop else self._fill_seats(launcher, seconds)
             cluster.tend(Demand(wanted, seconds, self.flights.by_worker()))
-            self._report(stop, cluster.delay() or launcher.trouble)
+            self._report(stop, cluster.delay() or self.flights.trouble())
             self._woken.wait(TICK)
 
     def ending(self, stop: Stop = Stop.NO, out_of_time: bool = False) -> Ending | None:
@@ -85,26 +85,17 @@ class Controller:
             return Ending("interrupted", "the controller was ended; runs in flight carry on")
         if self.flights:
             return None
-        allowance = limits.allowance(self.campaign, self.ledger, self.planner.step)
-        waiting = self.ledger.having("waiting")
-        complete = not waiting and (not allowance.runs or self._used_up)
-        if stop and not (complete and stop == Stop.AFTER):
-            return Ending("stopped", "stopped on request")
+        allowance, waiting = self._allowance(), self.ledger.having("waiting")
+        complete = not waiting and not allowance.runs
         if not waiting and (fault := limits.fault(self.ledger, self._first_row, complete)):
             raise fault
+        if stop and not complete:
+            return Ending("stopped", "stopped on request")
         if waiting or self._runs_to_choose():
-            return (
-                Ending("interrupted", "the allocation has no time for another run")
-                if out_of_time
-                else None
-            )
-        if self.planner.busy or self.planner.stale:
+            return _OUT_OF_TIME if out_of_time else None
+        if not stop and (self.planner.busy or self.planner.stale):
             return None
-        if not complete:
-            return Ending("stopped", "the runs that were asked for have ended")
-        return Ending(
-            "finished", "every setting has been run" if allowance.runs else allowance.limit
-        )
+        return Ending("finished", allowance.limit) if complete else _QUOTA_MET
 
     def show(self) -> None:
         self._shown = time.monotonic()
@@ -131,20 +122,26 @@ class Controller:
             self._quota -= len(points)
             self.ledger.commit(*inbox.planned(self.ledger, points, "campaign"))
 
-    def _runs_to_choose(self) -> int:
-        if self._used_up or limits.fault(self.ledger, self._first_row, last_word=False):
-            return 0
-        return min(
-            limits.allowance(self.campaign, self.ledger, self.planner.step).runs, self._quota
-        )
+    def _fill_seats(self, launcher: Launcher, seconds: float) -> int:
+        """Start waiting runs, and have more chosen. Returns how many seats could be used."""
+        room, new = launcher.launch(seconds), self._runs_to_choose()
+        work = len(self.flights) + len(self.ledger.having("waiting")) + new
+        if not self.planner.busy:
+            if count := min(room, new):
+                self.planner.decide(count)
+            else:
+                self.planner.refresh(urgent=not work)
+        return min(work, self.campaign.plan.parallel)
 
-    def _keep_planner_busy(self, count: int, idle: bool) -> None:
-        if self.planner.busy:
-            return
-        if count:
-            self.planner.decide(count)
-        else:
-            self.planner.refresh(urgent=idle)
+    def _allowance(self) -> limits.Allowance:
+        if self._used_up:
+            return limits.Allowance(0, "every setting has been run")
+        return limits.allowance(self.campaign, self.ledger, self.planner.step)
+
+    def _runs_to_choose(self) -> int:
+        if limits.fault(self.ledger, self._first_row, last_word=False):
+            return 0  # until the runs in flight have had their chance to succeed
+        return min(self._allowance().runs, self._quota)
 
     def _report(self, stop: Stop, delay: str) -> None:
         if stop:

@@ -45,6 +45,7 @@ class Flight:
     heard: float = field(default_factory=time.monotonic)
     looked: float = 0.0
     cancelled: bool = False
+    trouble: str = ""  # what its task said when it last failed, as when `sbatch` refuses
 
     def cancel(self) -> None:
         if not self.cancelled:
@@ -131,6 +132,11 @@ class Flights:
             for flight in self
             if flight.seat or flight.claim
         )
+
+    def trouble(self) -> str:
+        """Why an attempt has not got started, if a task has said."""
+        stuck = (flight for flight in self if not (flight.job or flight.claim))
+        return max((flight.trouble for flight in stuck), default="")
 
     def collect(self, job_ending: JobEnding = lambda job, since: None) -> list[Outcome]:
         """Commit, and return, the outcomes that have come since the last call."""

@@ -33,17 +33,11 @@ def halt(home: Home, now: bool) -> str:
             sweep(slurm.controller_name(home))
         if ledger.settings and ledger.settings["slurm"] and slurm.installed():
             release_jobs(home, flights)
-        if (
-            not ledger.endings
-            or ledger.endings[-1]["state"] not in ("finished", "stopped")
-            or ledger.endings[-1]["row"] != ledger.rows
-        ):
+        last = ledger.endings[-1] if ledger.endings else {}
+        if last.get("row") != ledger.rows or last["state"] == "interrupted":
             ledger.commit({"kind": "closed", "state": "stopped", "message": "stopped on request"})
-    return (
-        f"Stopped. {len(flights)} runs carry on, for `pbo run` to collect."
-        if flights
-        else "Stopped."
-    )
+    left = f" {len(flights)} runs carry on, for `pbo run` to collect." if flights else ""
+    return f"Stopped.{left}"
 
 
 def release_jobs(home: Home, flights: Flights) -> None:

@@ -16,8 +16,6 @@ log = logging.getLogger(__name__)
 
 
 class Launcher:
-    """`trouble` is what a task said when it last failed, as when `sbatch` refuses."""
-
     def __init__(
         self,
         campaign: Campaign,
@@ -28,7 +26,6 @@ class Launcher:
     ) -> None:
         self._campaign, self._ledger, self._flights = campaign, ledger, flights
         self._cluster, self._wake = cluster, wake
-        self.trouble = ""
 
     def launch(self, seconds: float) -> int:
         """Start what can be started. Returns how many more runs of `seconds` there is room for."""
@@ -61,9 +58,9 @@ class Launcher:
             flight.future.done() and time.monotonic() > flight.dispatched + DISPATCH_AGAIN_AFTER
         )
         if overdue and flight.future.status == "error":
-            if (trouble := str(flight.future.exception())) != self.trouble:
+            if (trouble := str(flight.future.exception())) != flight.trouble:
                 log.warning("Run %d could not be started yet: %s", flight.run, trouble)
-            self.trouble = trouble
+            flight.trouble = trouble
         if overdue or flight.address not in addresses.values():
             flight.future = None
             if not (flight.claim and flight.claim.seat):

@@ -77,7 +77,7 @@ class Cluster:
         """Why runs are not starting, in SLURM's words."""
         if not self.queue or not self.scripts:
             return ""
-        jobs = self.queue.view.jobs.values()
+        jobs = self.queue.view.named(self.scripts.tag)
         waiting = [job for job in jobs if job.pending and not job.name.endswith("-controller")]
         if self.queue.trouble or not waiting:
             return self.queue.trouble

@@ -55,7 +55,7 @@ class JobPool:
             self._queue.hurry()
         if not self._queue.settled:
             return
-        jobs = [job for job in self._queue.view.jobs.values() if job.name.startswith(self._prefix)]
+        jobs = self._queue.view.named(self._prefix)
         for job in jobs:
             if not job.pending:
                 self._due.setdefault(job.id, time.monotonic() + CONNECT_WITHIN)

@@ -17,10 +17,16 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class View:
-    """The answer to one `squeue`, asked at `time` (monotonic)."""
+    """All the user's jobs, from one `squeue` asked at `time` (monotonic)."""
 
     time: float = 0.0
     jobs: dict[str, Job] = field(default_factory=dict)
+
+    def named(self, prefix: str) -> list[Job]:
+        return [job for job in self.jobs.values() if job.name.startswith(prefix)]
+
+    def states(self, prefix: str) -> dict[str, str]:
+        return {job.id: job.state for job in self.named(prefix)}
 
 
 class Queue:
@@ -114,12 +120,8 @@ class Queue:
         return ordered
 
     def _poll(self) -> None:
-        view = View(time.monotonic(), slurm.queue(self._tag, self._own_job))
-        if _states(view) != _states(self.view):
+        view = View(time.monotonic(), slurm.queue())
+        if view.states(self._tag) != self.view.states(self._tag):
             self._changed = view.time
         self.view = view
         self._polled()
-
-
-def _states(view: View) -> dict[str, str]:
-    return {job.id: job.state for job in view.jobs.values()}

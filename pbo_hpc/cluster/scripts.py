@@ -1,6 +1,7 @@
 """The text of every job script. Jobs start in the campaign's home, so logs have relative paths."""
 
 import math
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +15,10 @@ from pbo_hpc.cluster.site import Site
 from pbo_hpc.cluster.slurm import format_time
 
 WORKER = "pbo_hpc.cluster.worker"
-RECONNECT = 90
+RECONNECT = 90  # seconds for which an idle worker waits for the next controller
+
+_REPLACED = (" -J ", " -n ", " -o ", " -e ")  # dask-jobqueue's own directives
+_SIZES = re.compile(r"--(exclusive|gres|gpu|mem|ntasks|nodes|cpus)|-[GNnc]")
 
 # SLURM kills what is left of a job when its script ends. Supervisors share a lock on a file of
 # this node, and the script waits for them, so runs outlive their worker.
@@ -72,10 +76,11 @@ class Scripts:
             return self._script(
                 job, f"for _ in 1 2 3; do {line} --alone; (($? == 137)) || break; done"
             )
+        inherited = [line for line in site.directives if not _SIZES.match(line)]
         overrides = {
             "partition": own.partition or site.partition,
             "walltime": own.walltime or site.walltime,
-            "directives": self._small_directives() if own.directives is None else own.directives,
+            "directives": inherited if own.directives is None else own.directives,
         }
         small = Scripts(site.model_copy(update=overrides), self.tag, self.campaign_dir, 1)
         return self._script(
@@ -86,15 +91,8 @@ class Scripts:
         """The command that starts a worker on one node of the allocation."""
         worker = shlex.join([*PYTHON, "-m", WORKER, ".", f"--name={node}", *self._worker_options()])
         shape = [*_shape(1, 1), f"--cpus-per-task={self.seats * self.site.run_cores}"]
-        return [
-            "srun",
-            "--overlap",
-            f"--nodelist={node}",
-            *shape,
-            "bash",
-            "-c",
-            f"{LINGER}\n{worker}",
-        ]
+        script = f"{LINGER}\n{worker}"
+        return ["srun", "--overlap", f"--nodelist={node}", *shape, "bash", "-c", script]
 
     def _worker(self, name: str) -> str:
         return self._node_job(name, ".pbo/logs/worker-%j.log", 1).job_script() + "\n"
@@ -109,13 +107,6 @@ class Scripts:
         options = [*_shape(nodes, nodes), *_gpus(seats * site.gpus), *directives]
         memory = site.memory and seats * site.memory
         return self._job(name, log, seats * site.run_cores, memory, options)
-
-    def _small_directives(self) -> list[str]:
-        """The site's directives, less those that would make the controller's job large."""
-        large = ("--exclusive", "--gres", "--gpu", "-G", "--mem", "--ntasks", "--nodes", "--cpus")
-        return [
-            line for line in self.site.directives if not line.startswith((*large, "-N", "-n", "-c"))
-        ]
 
     def _job(self, name: str, log: str, cpus: int, memory: int | None, ours: list[str]) -> SLURMJob:
         site = self.site
@@ -133,14 +124,7 @@ class Scripts:
             processes=1,
             memory=memory or 1,
             job_mem=f"{math.ceil((memory or 1) / 2**20)}M",
-            job_directives_skip=[
-                " -J ",
-                " -n ",
-                " -o ",
-                " -e ",
-                *site.skip,
-                *["--mem="] * (not memory),
-            ],
+            job_directives_skip=[*_REPLACED, *site.skip, *([] if memory else ["--mem="])],
             job_extra_directives=[*kept, *site.directives],
             job_script_prologue=[*self._setup(), LINGER],
             python=shlex.join(PYTHON),

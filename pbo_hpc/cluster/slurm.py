@@ -133,8 +133,8 @@ def rehearse(script: str, folder: Path) -> None:
     _call("sbatch", "--test-only", script=script, folder=folder)
 
 
-def queue(prefix: str, also: str | None = None) -> dict[str, Job]:
-    """Our jobs whose names start with `prefix`, and job `also`; ended ones stay for a while."""
+def queue(prefix: str = "") -> dict[str, Job]:
+    """The user's jobs whose names start with `prefix`. Ended ones stay listed for a while."""
     asked = time.monotonic()
     options = ("--noheader", "--all", "--federation", "--states=all", f"--user={os.getuid()}")
     jobs = {}
@@ -142,7 +142,7 @@ def queue(prefix: str, also: str | None = None) -> dict[str, Job]:
         if len(fields := line.split("|", 4)) == 5:
             job, state, left, name, reason = fields
             # A federated job is REVOKED on every cluster but the one that runs it.
-            if state != "REVOKED" and (name.startswith(prefix) or job == also):
+            if state != "REVOKED" and name.startswith(prefix):
                 jobs[job] = Job(job, name, state, reason, asked + _seconds_left(left))
     return jobs
 
