@@ -3,16 +3,17 @@
 import json
 import subprocess
 import tempfile
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pbo_hpc.campaign.config import load
 from pbo_hpc.simulator import case
 from pbo_hpc.simulator.outputs import read_outputs
-from pbo_hpc.simulator.spec import Output, RunFailure, Simulator, Success
+from pbo_hpc.simulator.spec import RunFailure, Simulator
 from pbo_hpc.space import Space
+from pbo_hpc.store.home import Home
 
 CAMPAIGNS = Path(__file__).parent.parent / "campaigns"
 
@@ -27,18 +28,8 @@ class Example:
 
     @classmethod
     def in_folder(cls, folder: Path) -> "Example":
-        settings = tomllib.loads((folder / "campaign.toml").read_text())
-        table, objective = settings["simulator"], settings["objective"]
-        simulator = Simulator(
-            command=table.get("command"),
-            function=table.get("function"),
-            case=table.get("case"),
-            templates=tuple(table.get("templates", ())),
-            success=Success(table["success"]) if "success" in table else None,
-            outputs={key: Output(**rule) for key, rule in settings.get("outputs", {}).items()},
-            needed=(objective.get("minimize") or objective["maximize"],),
-        )
-        return cls(folder, Space.from_specs(settings["control"], settings["inputs"]), simulator)
+        campaign = load(folder, Home(folder), local=True)
+        return cls(folder, campaign.space, campaign.simulator)
 
     def run(self, point: Mapping[str, Any]) -> float | None:
         """The objective at one point in the user's units, or None if the run fails."""

@@ -13,6 +13,7 @@ from benchmarks.solvers import CAMPAIGNS, Example
 from pbo_hpc.simulator import case
 
 DIFFUSER = CAMPAIGNS / "diffuser"
+SPACE = Example.in_folder(DIFFUSER).space
 MESH = runpy.run_path(str(DIFFUSER / "case/mesh.py"))
 STRAIGHT = {"wall_1": 0.2, "wall_2": 0.4, "wall_3": 0.6, "wall_4": 0.8, "bleed_at": 0.3}
 
@@ -40,7 +41,7 @@ def test_neuralfoil_gives_a_usual_drag_for_a_usual_section():
 @settings(derandomize=True, max_examples=25, deadline=None)
 @given(st.lists(st.floats(0, 1), min_size=6, max_size=6))
 def test_the_mesh_fills_the_diffuser(unit):
-    (inputs,) = Example.in_folder(DIFFUSER).space.decode(np.array([unit]))
+    (inputs,) = SPACE.decode(np.array([unit]))
     nodes, cells, boundaries = MESH["build"](inputs)
     nodes = np.array(nodes)
     x, y = nodes[np.array(cells)].T
