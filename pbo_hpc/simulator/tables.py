@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from statistics import fmean
+from statistics import mean
 
 from pbo_hpc.errors import suggest
 from pbo_hpc.simulator.logs import BLOCK_BYTES, decode, lines_backwards
@@ -46,7 +46,7 @@ def read_column(path: Path, column: str | int, count: int) -> float:
         if layout.index == layout.width - 1 and last.endswith(cells[-1]):
             previous = _cell(earlier[0], layout) if earlier else None
             require_whole(cells[-1], previous, path.stat().st_size)
-    return fmean(require_number(_cell(row, layout)) for row in rows[:count])
+    return mean(require_number(_cell(row, layout)) for row in rows[:count])
 
 
 def _cell(row: str, layout: Layout) -> str:

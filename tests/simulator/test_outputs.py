@@ -1,4 +1,5 @@
 import json
+import math
 import tracemalloc
 
 import pytest
@@ -225,3 +226,16 @@ def test_the_success_line_is_text_or_a_pattern(tmp_path, pattern):
 def test_rules_that_cannot_work_are_refused(rule, message):
     with pytest.raises(InputError, match=f"outputs.y.*{message}"):
         check_rules(Simulator("true", outputs={"y": rule}))
+
+
+PIECES = st.sampled_from([*'y,;\t |"#(\n\n\r\0-', "1", "2.5", "nan", "***", "y,x\n", "1,2\n", "{"])
+RULES = [{}, {"column": -1}, {"column": 2, "mean_of_last": 3}, {"pattern": r"y(\S*)"}, {"key": "y"}]
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.lists(PIECES, max_size=14).map("".join), st.sampled_from(RULES))
+def test_any_file_gives_a_finite_number_or_a_failed_run(tmp_path_factory, text, rule):
+    folder = tmp_path_factory.getbasetemp()
+    (folder / "out").write_bytes(text.encode())
+    outputs = read_outputs(Simulator("true", outputs={"y": Output("out", **rule)}), folder)
+    assert all(map(math.isfinite, outputs.values()))
