@@ -181,6 +181,7 @@ def timeline_chart(height: int) -> Chart:
         context=None,
         strip_leading_zeros=False,
     )
+    chart.figure.xaxis.ticker.desired_num_ticks = 4
     chart.figure.ygrid.visible = False
     bars = [
         chart.draw(

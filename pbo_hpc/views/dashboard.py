@@ -8,6 +8,8 @@ scheduler's event loop, where they must touch no file.
 # mypy: disable-error-code="attr-defined, arg-type"
 
 import copy
+import logging
+import math
 import time
 from html import escape
 from typing import TYPE_CHECKING
@@ -21,7 +23,6 @@ from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.steps import Step
 from pbo_hpc.views import charts, series, timeline, words
 from pbo_hpc.views.dashboard_link import PAGE
-from pbo_hpc.views.dask_page import add_page
 from pbo_hpc.views.results import History, read_history
 from pbo_hpc.views.snapshot import Snapshot
 from pbo_hpc.views.style import RED
@@ -31,7 +32,9 @@ if TYPE_CHECKING:
 
 REFRESH_MS = 1000
 REDRAW = 15.0  # seconds after which the bars of running attempts are lengthened
-PANELS_ACROSS = 4
+MOST_ACROSS = 5
+
+log = logging.getLogger(__name__)
 
 
 class CampaignTab:
@@ -41,7 +44,13 @@ class CampaignTab:
         self.latest: tuple[Snapshot, History] | None = None
 
     def attach(self, client: "Client") -> None:
-        client.sync(add_page, client.cluster.scheduler, PAGE, lambda page: _Page(self, page))
+        """A release of Dask that moves its private names costs the tab, and not the campaign."""
+        try:
+            from pbo_hpc.views.dask_page import add_page
+
+            client.sync(add_page, client.cluster.scheduler, PAGE, lambda page: _Page(self, page))
+        except (ImportError, AttributeError, KeyError, TypeError) as error:
+            log.warning("This release of Dask can't show the Campaign tab (%r).", error)
 
     def show(self, ledger: Ledger, step: Step | None, beacon: Beacon) -> None:
         frozen = copy.copy(ledger)
@@ -88,11 +97,12 @@ class _Page:
             each: charts.settings_chart(problem, each, 200) for each in problem.varied
         }
         side = column(self._convergence.figure, self._timeline.figure, sizing_mode="stretch_width")
+        rows = math.ceil(len(self._settings) / MOST_ACROSS)
+        across = max(math.ceil(len(self._settings) / rows), 2)
         panels = [
-            (chart.figure, *divmod(index, PANELS_ACROSS))
+            (chart.figure, *divmod(index, across))
             for index, chart in enumerate(self._settings.values())
         ]
-        across = ["1fr"] * min(max(len(panels), 2), PANELS_ACROSS)
         self._root.children += [
             GridBox(
                 children=[(self._profile.figure, 0, 0), (side, 0, 1)],
@@ -100,7 +110,7 @@ class _Page:
                 sizing_mode="stretch_width",
             ),
             Div(text="<b>Best settings</b>"),
-            GridBox(children=panels, cols=across, sizing_mode="stretch_width"),
+            GridBox(children=panels, cols=["1fr"] * across, sizing_mode="stretch_width"),
         ]
 
     def _draw(self, snapshot: Snapshot, history: History) -> None:

@@ -13,9 +13,10 @@ from pbo_hpc.views.problem import Problem
 from pbo_hpc.views.series import heights
 
 MIDDLE = (0.05, 0.95)
+LOOSE = 0.5
 VERDICTS = (
     (0.15, "tightly pinned down"),
-    (0.5, "roughly pinned down"),
+    (LOOSE, "roughly pinned down"),
     (np.inf, "not pinned down"),
 )
 
@@ -56,6 +57,19 @@ class Spread:
     def verdict(self) -> str:
         return next(verdict for limit, verdict in VERDICTS if self.typical < limit)
 
+    def at_bound(self, step: Step) -> str:
+        """A notice if the input is held at one end of a range, which could perhaps be widened."""
+        setting = self.setting
+        if not isinstance(setting, Range):
+            return ""
+        best = heights(setting, step.profile[setting.name])
+        for side, end in (("lower", setting.low), ("upper", setting.high)):
+            reach = 1e-3 * (end if setting.log else setting.high - setting.low)
+            held = (np.abs(best - end) < reach) & (self.looseness < LOOSE)
+            if (share := held[~np.isnan(best)].mean()) > 0.25:
+                return f"at its {side} bound over {share:.0%} of the profile"
+        return ""
+
     def in_words(self, problem: Problem, index: int) -> str:
         if isinstance(self.setting, Choice):
             return f"in {self.shares[index, int(self.low[index])]:.0%} of draws"
@@ -63,19 +77,6 @@ class Spread:
         return " to ".join(
             dict.fromkeys(problem.text(self.setting.name, float(end)) for end in ends)
         )
-
-
-def at_bound(setting: Input, step: Step) -> str:
-    """A notice if the best value often lies at one end of a range that could be widened."""
-    if not isinstance(setting, Range):
-        return ""
-    places = setting.encode([value for value in step.profile[setting.name] if value is not None])
-    for side, end in zip(
-        ("lower", "upper"), setting.encode([setting.low, setting.high]), strict=True
-    ):
-        if (share := np.mean(np.abs(places - end) < 1e-3)) > 0.25:
-            return f"at its {side} bound over {share:.0%} of the profile"
-    return ""
 
 
 def best_control(problem: Problem, step: Step, minima: np.ndarray) -> list[float]:

@@ -1,8 +1,9 @@
 """What `pbo run` shows: a line for each run that ends, and on a terminal a live panel too."""
 
 import logging
+import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Self
 
 from rich.console import Console, Group
@@ -32,7 +33,8 @@ class Progress:
         self._console = console or Console()
         # Not `is_terminal` alone: FORCE_COLOR sets that for a job's log file too.
         on_terminal = self._console.file.isatty() and not self._console.is_dumb_terminal
-        self._live = Live(console=self._console, auto_refresh=False) if on_terminal else None
+        live = Live(console=self._console, auto_refresh=False, redirect_stderr=sys.stderr.isatty())
+        self._live = live if on_terminal else None
         self._stack = ExitStack()
         self._closed: set[int] | None = None
         self._state = ("running", "")
@@ -56,10 +58,11 @@ class Progress:
 
     def show(self, ledger: Ledger, step: Step | None, beacon: Beacon) -> None:
         snapshot = Snapshot(ledger, step, beacon)
-        for line in self._news(snapshot, beacon):
-            self._say(line)
-        if self._live:
-            self._live.update(self._panel(snapshot), refresh=True)
+        with suppress(OSError):  # a closed pipe or terminal is no reason to end a campaign
+            for line in self._news(snapshot, beacon):
+                self._say(line)
+            if self._live:
+                self._live.update(self._panel(snapshot), refresh=True)
 
     def _news(self, snapshot: Snapshot, beacon: Beacon) -> list[str]:
         ledger, lines = snapshot.ledger, []

@@ -15,7 +15,7 @@ from pbo_hpc.store.home import Home
 from pbo_hpc.views import charts, series, timeline, words
 from pbo_hpc.views.doubts import Evidence, covered, failure_region
 from pbo_hpc.views.export import run_columns
-from pbo_hpc.views.pinning import Spread, at_bound, best_control, nearest_runs
+from pbo_hpc.views.pinning import Spread, best_control, nearest_runs
 from pbo_hpc.views.results import Results, read_history
 from pbo_hpc.views.saving import check_destination, save
 from pbo_hpc.views.snapshot import Snapshot
@@ -120,10 +120,7 @@ def _best_settings(results: Results, evidence: Evidence) -> Section | None:
         }
         for index, point, run in zip(shown, points, nearest, strict=True)
     ]
-    panels = [
-        (spread, at_bound(spread.setting, step), _spread_chart(results, spread))
-        for spread in spreads
-    ]
+    panels = [(spread, spread.at_bound(step), _spread_chart(results, spread)) for spread in spreads]
     return {
         "rows": rows,
         "peak": rows[shown.index(peak)],

@@ -34,9 +34,8 @@ def profile_tables(problem: Problem, runs: Sequence[Run], step: Step | None) -> 
     gap = 0.06 * (high - low)
     row = low - 1.3 * gap if problem.sign > 0 else high + 1.3 * gap
     inside = (values >= low) & (values <= high)
-    placed = _points(
-        problem, done, np.where(inside, values, values.clip(low - gap / 3, high + gap / 3))
-    )
+    edge = np.where(values > high, high + gap / 3, low - gap / 3)
+    placed = _points(problem, done, np.where(inside, values, edge))
     failed = [run for run in runs if run.status == "failed"]
     running = [run for run in runs if run.status == "running"]
     rows = int(bool(failed or running))

@@ -1,5 +1,7 @@
 """The Campaign tab in a browser: under a real `pbo run`, and on a bare scheduler."""
 
+import logging
+
 import pytest
 from distributed import Client, LocalCluster
 
@@ -77,3 +79,10 @@ def test_a_page_opened_early_fills_in_and_users_text_stays_text(scheduler, begin
     assert all(part in tip for part in (stores.NAME, stores.CATEGORY, stores.SCRIPT))
     assert page.evaluate("window.injected") is None
     assert page.faults == []
+
+
+def test_a_changed_dask_costs_only_the_tab(scheduler, monkeypatch, caplog):
+    monkeypatch.setattr(logging.getLogger("pbo_hpc"), "propagate", True)
+    monkeypatch.setattr("pbo_hpc.views.dask_page.template_variables", lambda scheduler: {})
+    CampaignTab().attach(scheduler)
+    assert "can't show the Campaign tab" in caplog.text

@@ -51,3 +51,11 @@ def test_a_terminal_gets_the_link_and_a_panel(begin):
         assert part in text
     assert "\x1b[2J" not in text
     assert logging.getLogger("pbo_hpc").handlers == handlers
+
+
+def test_a_closed_pipe_does_not_end_the_campaign(begin):
+    class Closed(io.StringIO):
+        def flush(self):
+            raise BrokenPipeError
+
+    assert follow(begin(), Closed()).count("\n") == 2  # the first line of each batch of news

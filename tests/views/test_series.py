@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
 from pbo_hpc.views import series, timeline, words
-from pbo_hpc.views.pinning import Spread, at_bound, best_control, nearest_runs
+from pbo_hpc.views.pinning import Spread, best_control, nearest_runs
 from pbo_hpc.views.problem import Problem
 from pbo_hpc.views.sketch import sketch
 from tests.views import stores
@@ -96,8 +96,12 @@ def test_the_best_control_and_an_input_at_its_bound():
         [13 / 3, 20 / 3]
     )
     narrow = Problem.of(stores.settings(inputs={"bend": [0.0, 0.5]}))
-    assert at_bound(narrow.varied[0], step([1.0, 2.0])).startswith("at its upper bound over 100%")
-    assert at_bound(PROBLEM.varied[0], step([1.0, 2.0])) == ""
+    fitted, loose = step([1.0, 2.0]), np.random.default_rng(0).random((50, 2, 2))
+    notices = [
+        Spread.of(problem, problem.varied[0], fitted, minimizers).at_bound(fitted)
+        for problem, minimizers in ((narrow, loose**0), (narrow, loose), (PROBLEM, loose**0 / 2))
+    ]
+    assert notices == ["at its upper bound over 100% of the profile", "", ""]
 
 
 def test_a_setting_gets_the_digits_that_its_range_needs():
