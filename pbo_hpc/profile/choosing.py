@@ -1,5 +1,6 @@
 """New runs: spread over the space, or from the posterior with runs in flight allowed for."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -83,4 +84,4 @@ def _anticipate(draws: Array, control: Array, index: int) -> None:
 
 
 def _settings(space: Space) -> int:
-    return int(min(1e9, np.prod([float(each.count) for each in space.settings])))
+    return int(min(1e9, math.prod(float(each.count) for each in space.settings)))

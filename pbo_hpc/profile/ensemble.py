@@ -29,7 +29,7 @@ class Effort:
     rounds: int  # of that search
 
 
-QUICK = Effort(sweeps=0, blocks=8, draws=32, followed=2, optimism=(0.0, 0.5, 1.0, 2.0), rounds=7)
+QUICK = Effort(sweeps=0, blocks=8, draws=32, followed=4, optimism=(0.0, 1.0), rounds=7)
 THOROUGH = Effort(sweeps=5, blocks=24, draws=16, followed=12, optimism=(0.0,), rounds=16)
 
 

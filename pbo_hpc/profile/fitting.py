@@ -16,7 +16,6 @@ from pbo_hpc.surrogates.pathwise import PathwisePosterior
 
 MEMORY = 0.9  # what is left of a score after one more run
 SURPRISE = 4.0  # the most that one run can move the log odds
-LEAST_WEIGHT = 0.0
 
 
 @dataclass(frozen=True)
@@ -60,8 +59,7 @@ class Fit:
 
     @property
     def weights(self) -> dict[str, float]:
-        shares = LEAST_WEIGHT + (1 - LEAST_WEIGHT * len(self.scores)) * softmax(self.scores)
-        return dict(zip(self.chains, shares.tolist(), strict=True))
+        return dict(zip(self.chains, softmax(self.scores).tolist(), strict=True))
 
 
 def refit(
@@ -105,7 +103,7 @@ def members(
     chosen = []
     for (name, chain), share in zip(fit.chains.items(), np.diff(edges), strict=True):
         stretches = [chain]
-        for _ in range(sweeps):
+        for _ in range(sweeps if share else 0):
             stretches.append(surrogates[name].advance(target.x, target.y, stretches[-1], rng))
         states = np.vstack(stretches)[::-1]
         spaced = np.arange(share) * len(states) // max(share, 1)

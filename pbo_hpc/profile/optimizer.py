@@ -81,6 +81,7 @@ class ProfileOptimizer:
         self._seed, self._map = _whole("seed", seed, 0, 2**64), map
         self._kind = zlib.crc32(repr((method, surrogate, self.space.dim)).encode())
         self._history = History(self.space, self.objective, -1.0 if minimize is None else 1.0)
+        self._candidates: Array | None  # those of the present model's last decision
         self._memory, self._hints = Memory(), np.empty((0, self.space.dim))
         self._discard_model()
 
@@ -208,7 +209,7 @@ class ProfileOptimizer:
     def _discard_model(self) -> None:
         self._model: Model | None = None
         self._ensembles: dict[Effort, Ensemble] = {}
-        self._candidates: Array | None = None  # those of this model's last decision
+        self._candidates = None
 
     def _learnt(self) -> Model:
         if not self.has_model:

@@ -1,4 +1,4 @@
-"""Hamiltonian Monte Carlo with a dense mass matrix (Neal 2011)."""
+"""Hamiltonian Monte Carlo with a dense mass matrix."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

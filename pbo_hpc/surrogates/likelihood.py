@@ -134,8 +134,7 @@ class Density:
         """The prior's precision plus an estimate of the Fisher information.
 
         For data simulated from the model, ½ (∂ᵢK α)ᵀ K⁻¹ (∂ⱼK α) has the Fisher information as its
-        mean (average information: Gilmour, Thompson and Cullis 1995). What a change of τ² could
-        absorb is projected out.
+        mean. What a change of τ² could absorb is projected out.
         """
         size = len(self.g)
         information = np.eye(self.prior.size)

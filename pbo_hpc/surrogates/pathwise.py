@@ -2,15 +2,14 @@
 
     f(x) = prior(x) + k(x, X) K⁻¹ (g - prior(X) - noise)
 
-Wilson, Borovitskiy, Terenin, Mostowsky and Deisenroth (2020), *Efficiently sampling functions from
-Gaussian process posteriors*. Each draw has a scale τ of its own, so the draws are Student-t.
+After Wilson et al. (2020). Each draw has a scale τ of its own, so the draws are Student-t.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.stats import t as student
+from scipy.special import betaln
 
 from pbo_hpc.surrogates.base import Array, Paths
 from pbo_hpc.surrogates.kernels import blend
@@ -29,10 +28,13 @@ CACHED = 60_000  # kernel entries worked on at a time, so that they stay in the 
 
 
 class PathwisePosterior:
-    """The GP or deep GP at fixed parameters, conditioned on the runs."""
+    """The GP or deep GP at fixed parameters, conditioned on the runs.
 
-    def __init__(self, runs: Runs, parameters: Parameters) -> None:
-        self.runs, self.parameters = runs, parameters
+    `caution` multiplies the spread of the draws.
+    """
+
+    def __init__(self, runs: Runs, parameters: Parameters, caution: float = 1.0) -> None:
+        self.runs, self.parameters, self.caution = runs, parameters, caution
         self.latent = parameters.warp @ runs.features
         self.factor = factorize(
             _kernel(parameters, self.latent, self.latent), parameters, runs.features
@@ -69,15 +71,16 @@ class PathwisePosterior:
         return self.runs.output(self.parameters, g)
 
     def log_forecasts(self, first: int) -> Array:
-        """The log density of each run from `first` on, given only the runs before it."""
+        """The Student-t log density of each run from `first` on, given only the runs before it."""
         earlier = np.arange(first, len(self.g))
-        tau = np.sqrt(np.cumsum(self.white**2)[earlier - 1] / earlier) + 1e-300
-        density = student.logpdf(self.white[first:] / tau, earlier)
-        density -= np.log(tau * self.factor.diagonal()[first:])
+        squares = np.cumsum(self.white**2) + 1e-300
+        before, after = squares[earlier - 1], squares[earlier]
+        density = 0.5 * (earlier * np.log(before) - (earlier + 1) * np.log(after))
+        density -= betaln(0.5, earlier / 2) + np.log(self.factor.diagonal()[first:])
         return density + self.transform.log_slope(self.runs.u[first:])
 
     def _scales(self, count: int, rng: np.random.Generator) -> Array:
-        return np.sqrt(self.white @ self.white / rng.chisquare(len(self.g), count))
+        return self.caution * np.sqrt(self.white @ self.white / rng.chisquare(len(self.g), count))
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@
 
 The trend is a polynomial whose terms each have a variance of their own, most of them tiny. In the
 GP, W only divides each column by its lengthscale. The deep GP's latent layer adds sampled
-polynomials to that: each node may bend, drift with the control and mix with the others, and two
+polynomials to that: each node may bend, drift or grow with the control and mix with the others, and two
 more nodes are free to line up with a ridge. The size of each kind of addition is sampled too and
 can shrink to nothing, so the deep GP contains the GP.
 
@@ -117,8 +117,8 @@ def _product(first: LogNormal, offset: float, loads: Mapping[Hashable, float]) -
 
 
 def _inverse_length(column: int, dim: int) -> LogNormal:
-    """Lengthscales centre on √dim / 2. The linear term has slope √12."""
-    return -np.log(0.5 * np.sqrt(12 * dim)), {"length": 0.6, ("length", column): 0.8}
+    """Lengthscales centre on 0.3 √dim. The linear term has slope √12."""
+    return -np.log(0.3 * np.sqrt(12 * dim)), {"length": 0.6, ("length", column): 0.5}
 
 
 def _trend_variance(term: Term) -> LogNormal:
@@ -138,9 +138,11 @@ def _input_node_weights(dim: int) -> Iterator[tuple[int, Term, LogNormal]]:
             yield node, Term(node, degree), _product(base, -0.5 - degree, {"bend": 1.0})
         for degree in (1, 2, 3) if node else ():
             yield node, Term(0, degree), _product(base, -1.5 - 0.7 * degree, {"drift": 1.2})
+        if node:
+            yield node, Term(0, 1, node, 1), _product(base, -2.0, {"grow": 1.0})
         for column in range(1, dim) if dim <= FEW_COLUMNS else ():
             if column != node:
-                size = _product(_inverse_length(column, dim), -2.5, {"mix": 1.2})
+                size = _product(_inverse_length(column, dim), -2.0, {"mix": 1.2})
                 yield node, Term(column, 1), size
 
 

@@ -26,7 +26,7 @@ def least_gaps(u: Array) -> Array:
     if len(levels) < 3:
         return np.ones(2)
     crowd = max(1, len(levels) // 5)
-    ties = np.count_nonzero(u == levels[-1])
+    ties = int(np.count_nonzero(u == levels[-1]))
     return np.array([levels[crowd], 1 - levels[-1 - min(ties, len(levels) // 2)]]) + 1e-9
 
 

@@ -12,8 +12,11 @@ from pbo_hpc.surrogates.pathwise import PathwisePosterior
 from pbo_hpc.surrogates.prior import Prior, build_prior
 
 STATES = 8
-LEAPS = 8
-BURN_IN = 12  # sweeps from cold, each of STATES trajectories under a fresh mass matrix
+LEAPS = {False: 5, True: 14}  # in a trajectory; the deep GP's steps come out shorter
+# The deep GP's chain explores its latent layer slowly, so its states agree more than they should.
+CAUTION = {False: 1.0, True: 1.2}
+BURN_IN = 6  # sweeps from cold, each of STATES trajectories under a fresh mass matrix
+KEPT_SWEEPS = 6  # after those; the first states are spread over them
 MOST_RUNS = 300  # that the parameters are sampled from; the posterior is conditioned on all
 FIRST_STEP = 0.1
 FAR = 12.0  # prior standard deviations beyond which θ is not tried, as its exponentials overflow
@@ -30,24 +33,26 @@ class WarpedGP:
         cold = np.append(np.zeros(prior.size), FIRST_STEP)
         if not np.ptp(runs.u):
             return np.tile(cold, (STATES, 1))
-        if chain is None or chain.shape[1] != len(cold) or not chain[-1, :-1].any():
-            chain = cold[None]
-            for _ in range(BURN_IN):
-                chain = _sweep(prior, runs, chain[-1], rng)
-        return _sweep(prior, runs, chain[-1], rng)
+        leaps = LEAPS[self.deep]
+        if chain is not None and chain.shape[1] == len(cold) and chain[-1, :-1].any():
+            return _sweep(prior, runs, chain[-1], leaps, rng)
+        sweeps = [cold[None]]
+        for _ in range(BURN_IN + KEPT_SWEEPS):
+            sweeps.append(_sweep(prior, runs, sweeps[-1][-1], leaps, rng))
+        return np.vstack(sweeps[-KEPT_SWEEPS:])[KEPT_SWEEPS - 1 :: KEPT_SWEEPS]
 
     def condition(self, x: Array, y: Array, state: Array) -> PathwisePosterior:
         prior = build_prior(x.shape[1], self.deep)
-        return PathwisePosterior(Runs.scale(x, y), prior.parameters(state[:-1]))
+        return PathwisePosterior(Runs.scale(x, y), prior.parameters(state[:-1]), CAUTION[self.deep])
 
 
-def _sweep(prior: Prior, runs: Runs, state: Array, rng: np.random.Generator) -> Array:
+def _sweep(prior: Prior, runs: Runs, state: Array, leaps: int, rng: np.random.Generator) -> Array:
     start = Density(prior, runs, state[:-1])
     root = whitener(start.curvature(rng))
     walker = Walker(start.theta, start.value, start.gradient(), state[-1])
     states = []
     for _ in range(STATES):
-        walker = trajectory(partial(_target, prior, runs), walker, root, LEAPS, 0.4, rng)
+        walker = trajectory(partial(_target, prior, runs), walker, root, leaps, 0.4, rng)
         states.append(np.append(walker.position, walker.step))
     return np.array(states)
 
