@@ -40,6 +40,8 @@ def check(campaign: Campaign) -> Iterator[tuple[str, str]]:
         yield from job_scripts(campaign).items()
         rehearse(campaign, with_controller=True)
         yield "SLURM", "sbatch --test-only accepts each script"
+    if marked := [line for line in campaign.settings["source"].splitlines() if "# EDIT" in line]:
+        yield f"Still marked EDIT in {campaign.file}", "\n".join(marked)
     yield "Cost", _cost(campaign, campaign.plan.runs - ledger.spent())
 
 

@@ -68,7 +68,11 @@ def _run(controller: Controller) -> Ending:
     inbox.serve(controller.ledger)
     if ending := controller.ending():
         return ending
-    if campaign.site and campaign.site.placement != "allocation":
+    # In a chain that has been working, a refusal is more likely maintenance than a mistake.
+    proven = controller.lease.beacon.chained and any(
+        run.attempts for run in controller.ledger.runs.values()
+    )
+    if campaign.site and campaign.site.placement != "allocation" and not proven:
         rehearse(campaign, patient=True)
     scripts = campaign.scripts()
     with cluster.start(campaign.home, campaign.plan.parallel, scripts, controller.wake) as started:

@@ -57,7 +57,9 @@ def test_twenty_sigkills_at_random_moments(rig):
     assert rig.attempts() == 120
 
 
-def test_controller_job_cancelled(rig, slurm):
+def test_controller_job_cancelled(rig, slurm, wrap):
+    """The successor also meets an `sbatch` that refuses, as it does while nodes are down."""
+    wrap("sbatch", '[[ -e $here/down && $1 == --test-only ]] && exit 1; exec "$real" "$@"')
     rig.edit(slurm={"runs_per_job": 2})
     rig.hold()
     assert "Submitted" in rig.pbo("submit")
@@ -65,6 +67,7 @@ def test_controller_job_cancelled(rig, slurm):
     assert "already" in rig.pbo("submit")
     assert len(slurm.jobs("controller")) == 2
     workers, first = slurm.jobs("worker"), rig.beacon().process.job
+    (rig.folder.parent / "bin" / "down").touch()
     slurm.call("scancel", first)
     until(lambda: rig.beacon() and rig.beacon().process.job != first and rig.task_names())
     assert slurm.jobs("worker") == workers

@@ -14,7 +14,7 @@ from tests.rig import until
 @pytest.mark.slow
 def test_soak(rig, slurm):
     """300 runs, with a random fault every few seconds."""
-    rig.edit(campaign={"runs": 300, "parallel": 8}, slurm={"runs_per_job": 4})
+    rig.edit(campaign={"runs": 300, "parallel": 8}, slurm={"runs_per_job": 2})
     rig.takes(2)
     rng, dealt, frozen = random.Random(4), Counter(), []
 
