@@ -132,9 +132,9 @@ class Rig:
 
     def ask_scheduler(self, question):
         """None while there is no scheduler."""
-        if not (self.beacon() and self.beacon().dashboard):
+        if not (found := keys.contact(self.home)):
             return None
-        address, security = keys.contact(self.home)
+        address, security = found
         with Client(address, security=security, set_as_default=False) as client:
             return question(client)
 

@@ -22,6 +22,7 @@ def kill_and_resume(rig):
     second = rig.start()
     until(lambda: len([key for key in rig.task_names() if key.startswith("simulate")]) == 2)
     assert len(rig.log("start")) == 2
+    assert "timed out" not in rig.pbo("logs")  # no worker called the dead scheduler
     rig.finish(second)
     assert rig.attempts() == 6
 
