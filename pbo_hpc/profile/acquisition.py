@@ -17,6 +17,9 @@ from pbo_hpc.surrogates.base import Array
 
 TRIED = 400  # candidates considered for the run
 NODES = ((-2.3, 0.03), (-1.0, 0.3), (1.0, 0.3), (2.3, 0.03))  # values of Z, and their weights
+# One step of foresight undervalues a new basin, which later runs can descend. So Z is stretched,
+# by this much at first and by nothing when the budget ends.
+BOLDNESS = 1.5
 REACH = 0.4  # along the control; correlations beyond it are mostly chance
 
 
@@ -30,7 +33,8 @@ def acquire(situation: Situation, rng: np.random.Generator) -> tuple[int, int]:
     shifts = (spread.T @ surprises / count).reshape(slices, width, -1)
 
     excess = (mean - mean.min(axis=1, keepdims=True)).astype(np.float32)[:, :, None]
-    knowledge = -sum(weight * (excess + z * shifts).min(axis=1) for z, weight in NODES)
+    boldness = 1 + BOLDNESS * (1 - situation.spent)
+    knowledge = -sum(weight * (excess + z * boldness * shifts).min(axis=1) for z, weight in NODES)
 
     recommended = np.arange(slices), mean.argmin(axis=1)
     there = draws[:, *recommended]

@@ -25,12 +25,11 @@ class Effort:
     blocks: int
     draws: int  # in each block
     followed: int  # of those, how many have their own minimizer searched for
-    optimism: tuple[float, ...]  # also followed: the draws' mean less these many deviations
     rounds: int  # of that search
 
 
-QUICK = Effort(sweeps=0, blocks=8, draws=32, followed=4, optimism=(0.0, 1.0), rounds=7)
-THOROUGH = Effort(sweeps=5, blocks=24, draws=16, followed=12, optimism=(0.0,), rounds=16)
+QUICK = Effort(sweeps=0, blocks=8, draws=32, followed=5, rounds=7)
+THOROUGH = Effort(sweeps=5, blocks=24, draws=16, followed=12, rounds=16)
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def search_slices(ensemble: Ensemble, grid: Array, rng: np.random.Generator) -> 
     if effort.sweeps:
         # Settings are recommended by the mean of all blocks, so polish that one's minimizer too.
         means = np.stack([minimizers[:, 0] for minimizers in found], axis=1)
-        polish = replace(effort, followed=0, optimism=(0.0,))
+        polish = replace(effort, followed=0)
         found.append(_search(_Task(ensemble.blocks, region, means, polish, tasks[0].seed)))
     return np.concatenate(found, axis=1)
 
@@ -89,11 +89,9 @@ def _scorer(task: _Task) -> Score:
         points = tries.reshape(-1, tries.shape[-1])
         draws = np.concatenate([path(points) for path in paths], axis=1)
         # The mean's row is held to cautious margins, as a recommendation will be.
-        mean, deviation = draws.mean(axis=1, keepdims=True), draws.std(axis=1, keepdims=True)
-        bounds = mean - np.array(task.effort.optimism)[:, None] * deviation
-        bounds[1:] = 2 * mean[1:] - bounds[1:]
-        bounds[1:, 0] -= 2.5 * deviation[1:, 0]
-        rows = np.concatenate([bounds, draws[:, : task.effort.followed]], axis=1)
+        centre = draws.mean(axis=1, keepdims=True)
+        centre[1:] -= 2.5 * draws[1:].std(axis=1, keepdims=True)
+        rows = np.concatenate([centre, draws[:, : task.effort.followed]], axis=1)
         shortfall = np.maximum(-rows[1:], 0).sum(axis=0)
         scores = np.where(shortfall > 0, INFEASIBLE * (1 + shortfall), rows[0])
         scores[:, ~task.region.admits(points)] = np.inf
