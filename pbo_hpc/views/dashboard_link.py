@@ -5,6 +5,7 @@ import shlex
 import socket
 from urllib.parse import urlsplit
 
+from pbo_hpc.cluster.slurm import Job, queued_controller
 from pbo_hpc.errors import PboError
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.lease import Beacon, live_beacon
@@ -23,9 +24,20 @@ def link(home: Home, beacon: Beacon | None) -> str | None:
     return urlsplit(beacon.dashboard)._replace(path=f"/{PAGE}", query=f"token={token}").geturl()
 
 
+def job_in_words(job: Job) -> str:
+    """Where a controller's job stands before the controller has shown a sign of life."""
+    if not job.pending:
+        return f"SLURM job {job.id} has begun, and the controller is starting"
+    return f"SLURM job {job.id} is pending" + (
+        "" if job.reason in ("", "None") else f" ({job.reason})"
+    )
+
+
 def describe(home: Home) -> str:
     """The link, and the tunnel that makes it work from the user's own computer."""
     if (beacon := live_beacon(home)) is None:
+        if job := queued_controller(home):
+            raise PboError(f"no dashboard yet: {job_in_words(job)}. Try again once it runs.")
         raise PboError(
             f"{home.folder} has no live controller, so no dashboard. `pbo status` says where "
             "the campaign stands, and `pbo report` draws it."

@@ -45,11 +45,17 @@ class Evidence:
             _still_moving,
             _beaten,
             _unexplored,
-            _wide,
         )
         if np.isnan(self.step.band()[1]).all():
             return ["No setting is likely to meet the requirements, at any value of the control."]
         return [doubt for check in checks if (doubt := check(self))]
+
+    def hides_shape(self) -> bool:
+        """Whether the band, right or not, is wider than the profile's whole rise and fall."""
+        band = self.step.band()
+        _, value, lower, upper = band[:, ~np.isnan(band[1])]
+        flat = 0.02 * np.ptp(self.checks["observed"].to_numpy())
+        return bool(value.size and np.median(upper - lower) > max(np.ptp(value), flat))
 
 
 def covered(checks: "pd.DataFrame") -> np.ndarray:
@@ -176,19 +182,6 @@ def _unexplored(evidence: Evidence) -> str | None:
         return (
             f"No run has succeeded with {space.control.name} between {low} and {high}, "
             "so the profile there is a guess."
-        )
-    return None
-
-
-def _wide(evidence: Evidence) -> str | None:
-    _, value, lower, upper = evidence.step.band()
-    rise = np.nanmax(value) - np.nanmin(value)
-    if np.nanmedian(upper - lower) > max(
-        rise, 0.02 * np.ptp(evidence.checks["observed"].to_numpy())
-    ):
-        return (
-            "The band is wider than the whole rise and fall of the profile, so the profile's "
-            "shape is not known yet."
         )
     return None
 

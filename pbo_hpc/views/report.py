@@ -10,6 +10,7 @@ from bokeh.core.types import ID
 from bokeh.embed import json_item
 from bokeh.resources import Resources
 
+from pbo_hpc.campaign.model import rebuild
 from pbo_hpc.space import Choice
 from pbo_hpc.store.home import Home
 from pbo_hpc.views import charts, series, timeline, words
@@ -70,6 +71,7 @@ def _sections(results: Results) -> Section:
     runs = list(snapshot.ledger.runs.values())
     step = results.step if results.optimizer.has_model else None
     profile = charts.profile_chart(problem, LARGE, len(runs))
+    before = [run for run in results.runs if run.origin == "imported"]
     sections = {
         "problem": problem,
         "profile": profile.fill(series.profile_tables(problem, runs, step)),
@@ -77,7 +79,8 @@ def _sections(results: Results) -> Section:
         "failures": _failures(results),
         "timeline": _timeline(snapshot),
         "runs": _run_table(snapshot),
-        "plan": snapshot.settings["campaign"] | {"initial": results.optimizer.initial},
+        "plan": snapshot.settings["campaign"]
+        | {"initial": rebuild(snapshot.settings, before).initial},
         "model": None,
     }
     if step:
@@ -92,6 +95,7 @@ def _sections(results: Results) -> Section:
         )
         sections["model"] = {
             "doubts": evidence.doubts(),
+            "wide": evidence.hides_shape(),
             "infeasible": float(np.isnan(step.band()[1]).mean()),
             "best": _best_settings(results, evidence),
             "convergence": _convergence(evidence),

@@ -3,7 +3,7 @@
 import math
 import statistics
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -84,6 +84,15 @@ class Snapshot:
     def valid_step(self) -> Step | None:
         """`step`, unless the settings or the results behind it have changed since."""
         return self.step if self.step and self.holds(self.step) else None
+
+    def unbudgeted(self) -> str:
+        """What accounts for more runs than the budget has paid for; nothing if there are none."""
+        origins: Counter[str] = Counter(run.origin for run in self.ledger.runs.values())
+        labels = {"imported": "imported", "verify": "from pbo verify"}
+        parts = [
+            f"{origins[origin]} {label}" for origin, label in labels.items() if origins[origin]
+        ]
+        return f" ({', '.join(parts)})" if parts else ""
 
     def failures(self) -> dict[str, list[Run]]:
         """The runs that gave no result by their reason, the commonest first."""

@@ -10,7 +10,7 @@ from pbo_hpc.cluster.slurm import queued_controller
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.runs import Run
 from pbo_hpc.views import words
-from pbo_hpc.views.dashboard_link import link
+from pbo_hpc.views.dashboard_link import job_in_words, link
 from pbo_hpc.views.sketch import sketch
 from pbo_hpc.views.snapshot import Snapshot
 
@@ -66,7 +66,7 @@ def _facts(snapshot: Snapshot, budget: int | None) -> dict[str, Any]:
     home, started = ledger.home, ledger.settings is not None
     state, message = snapshot.state()
     if not beacon and _may_be_queued(snapshot) and (job := queued_controller(home)):
-        state, message = "queued", f"SLURM job {job.id} is {job.state.lower()} ({job.reason})"
+        state, message = "queued", job_in_words(job)
     counts = ledger.counts()
     if not beacon:
         counts["running"] = 0
@@ -119,14 +119,14 @@ def _failure(snapshot: Snapshot, reason: str, runs: list[Run]) -> dict[str, Any]
 
 def _rows(snapshot: Snapshot, facts: dict[str, Any], width: int) -> list[tuple[str, str]]:
     rows = [("", words.one_line(facts["message"], 3 * width))] if facts["message"] else []
-    rows += [("runs", _counts(facts)), ("controller", _controller(facts))]
+    rows += [("runs", _counts(facts) + snapshot.unbudgeted()), ("controller", _controller(facts))]
     if facts["uncollected"]:
         ended = words.counted(facts["uncollected"], "run")
         rows.append(("", f"{ended} ended since; resuming collects the results"))
     if facts["dashboard"]:
         rows.append(("dashboard", "`pbo dashboard` gives the link"))
     if facts["seconds_left"]:
-        once = "" if facts["controller"] else " once resumed"
+        once = "" if facts["controller"] else " once it runs again"
         rows.append(("time left", f"about {words.duration(facts['seconds_left'])}{once}"))
     if facts["core_hours"]:
         rows.append(("cost", f"{words.number(facts['core_hours'], 3)} core-hours so far"))
@@ -148,8 +148,6 @@ def _counts(facts: dict[str, Any]) -> str:
         for status in (*always, *at_times)
         if facts[status] or status in always
     )
-    if facts["imported"]:
-        text += f" ({facts['imported']} imported)"
     return text if facts["budget"] is None else f"{facts['spent']} of {facts['budget']}: {text}"
 
 
@@ -157,7 +155,9 @@ def _controller(facts: dict[str, Any]) -> str:
     if controller := facts["controller"]:
         job = f", SLURM job {controller['job']}" if controller["job"] else ""
         return f"alive: process {controller['pid']} on {controller['host']}{job}"
-    return f"not running; {NEXT.get(facts['state'], 'SLURM will start it')}"
+    if facts["state"] == "queued":
+        return "not up yet; there is nothing to do but wait"
+    return f"not running; {NEXT[facts['state']]}"
 
 
 def _failure_rows(failures: list[dict[str, Any]], width: int) -> list[tuple[str, str]]:

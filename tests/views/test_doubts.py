@@ -53,7 +53,6 @@ FLAWS = {
     "the profile there is a guess": lambda good: {
         "runs": [run for run in good.runs if run.inputs["length"] < 6]
     },
-    "shape is not known": lambda good: {"step": step(good.problem.sign, width=0.5)},
     "No setting is likely": lambda good: {"step": step(good.problem.sign, shift=np.nan)},
 }
 
@@ -64,6 +63,11 @@ def test_a_flaw_raises_its_doubt(flaw, sign):
     good = sound(sign)
     assert good.doubts() == []
     assert flaw in replace(good, **FLAWS[flaw](good)).doubts()[0]
+
+
+def test_a_wide_band_hides_the_shape_and_is_no_less_true():
+    wide = replace(sound(), step=step(1, width=0.5))
+    assert (wide.hides_shape(), wide.doubts(), sound().hides_shape()) == (True, [], False)
 
 
 def test_a_run_that_breaks_a_requirement_may_beat_the_band():

@@ -105,7 +105,7 @@ def test_runs_that_outlive_their_controller_are_told_apart(begin):
     assert (facts["uncollected"], facts["running"], facts["waiting"]) == (1, 2, 3)
 
 
-def test_imported_runs_spend_no_budget(begin):
+def test_imported_runs_spend_no_budget(begin, capsys):
     writer = begin()
     writer.ledger.commit(
         {"kind": "planned", "run": 1, "inputs": POINT, "origin": "imported"},
@@ -114,15 +114,28 @@ def test_imported_runs_spend_no_budget(begin):
     facts = status.summary(writer.home)
     assert (facts["failed"], facts["imported"], facts["spent"]) == (1, 1, 0)
     assert facts["failures"][0]["log"] is None
+    status.show(writer.home)
+    assert "0 of 30: 0 done, 1 failed, 0 running (1 imported)" in capsys.readouterr().out
 
 
-def test_a_queued_controller_shows_the_reason(begin, monkeypatch):
-    job = Job("77", "pbo-controller", "PENDING", "Resources", 0.0)
-    monkeypatch.setattr(status, "queued_controller", lambda home: job)
+@pytest.mark.parametrize(
+    ("state", "reason", "message"),
+    [
+        ("PENDING", "Resources", "SLURM job 77 is pending (Resources)"),
+        ("PENDING", "None", "SLURM job 77 is pending"),
+        ("RUNNING", "None", "SLURM job 77 has begun, and the controller is starting"),
+    ],
+)
+def test_a_queued_controller_shows_the_reason(begin, monkeypatch, state, reason, message):
+    job = Job("77", "pbo-controller", state, reason, 0.0)
+    for module in (status, dashboard_link):
+        monkeypatch.setattr(module, "queued_controller", lambda home: job)
     writer = begin(slurm={"partition": "compute"})
     writer.leave()
     facts = status.summary(writer.home)
-    assert (facts["state"], facts["message"]) == ("queued", "SLURM job 77 is pending (Resources)")
+    assert (facts["state"], facts["message"]) == ("queued", message)
+    with pytest.raises(PboError, match="no dashboard yet: SLURM job 77"):
+        dashboard_link.describe(writer.home)
 
 
 def test_time_left_follows_the_pace_and_ignores_a_pause(begin):
