@@ -11,7 +11,7 @@ from pbo_hpc.campaign import changes, inbox
 from pbo_hpc.campaign.config import Campaign, naming
 from pbo_hpc.campaign.flights import Flights
 from pbo_hpc.campaign.importing import read_runs
-from pbo_hpc.campaign.model import rebuild
+from pbo_hpc.campaign.model import quiet_profile, rebuild
 from pbo_hpc.errors import InputError, PboError
 from pbo_hpc.profile.history import MAX_RUNS
 from pbo_hpc.simulator.attempt import Outcome
@@ -89,7 +89,7 @@ def recommend(campaign: Campaign, at: Sequence[float]) -> tuple[pd.DataFrame, li
     """The profile at these control values, and its settings; None where nothing is feasible."""
     ledger, steps = current_ledger(campaign), Steps(campaign.home)
     chains = steps.arrays(numbers[-1], "chains") if (numbers := steps.numbers()) else None
-    profile = rebuild(campaign.settings, ledger.results(), chains).profile(at)
+    profile = quiet_profile(rebuild(campaign.settings, ledger.results(), chains), at)
     rows: list[dict[Any, Any]] = profile[list(campaign.space.names)].to_dict("records")
     feasible = profile[campaign.simulator.needed[0]].notna()
     return profile, [

@@ -1,5 +1,6 @@
 """The optimizer as a function of the ledger. Controller and readers build it the same way."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -63,3 +64,10 @@ def plain_columns(table: pd.DataFrame) -> dict[str, list[Any]]:
     """Values for JSON, with None for NaN."""
     cells = table.astype(object).where(table.notna(), None)
     return {str(name): cells[name].tolist() for name in cells}
+
+
+def quiet_profile(optimizer: ProfileOptimizer, at: Iterable[Any]) -> pd.DataFrame:
+    """Without the library's warning about outliers, which a campaign's views name by run."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*outliers", UserWarning)
+        return optimizer.profile(at)

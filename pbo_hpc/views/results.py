@@ -4,7 +4,6 @@ The model is imported only where it is needed: that takes seconds, which a store
 """
 
 import logging
-import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
@@ -91,11 +90,9 @@ class Results:
         return None
 
     def _at(self, at: Iterable[Any]) -> tuple[Columns, list[int]]:
-        from pbo_hpc.campaign.model import plain_columns
+        from pbo_hpc.campaign.model import plain_columns, quiet_profile
 
-        with warnings.catch_warnings():  # `profile` names the outliers by their run numbers
-            warnings.filterwarnings("ignore", ".*outliers", UserWarning)
-            columns = plain_columns(self.optimizer.profile(at))
+        columns = plain_columns(quiet_profile(self.optimizer, at))
         return columns, [self.done[row].number for row in self.optimizer.outliers()]
 
     @cached_property
