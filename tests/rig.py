@@ -24,8 +24,8 @@ PBO = [sys.executable, "-m", "pbo_hpc"]
 # Logs each of its own starts and ends, and waits for as long as the file `hold` exists.
 SOLVER = """\
 echo "start ${PWD##*/}" >>../../solver.log
-sleep "$3"
-while [[ -e ../../hold ]]; do sleep 0.1; done
+sleep "$3" || exit
+while [[ -e ../../hold ]]; do sleep 0.1 || exit; done
 y=$(awk "BEGIN { printf \\"%.17g\\", ($1 - $2) ^ 2 + $1 }")
 echo "y = $y"
 echo "end ${PWD##*/} $y" >>../../solver.log

@@ -35,6 +35,11 @@ def oom_kills() -> int:
     return 0
 
 
+def was_signalled(folder: Path) -> bool:
+    """Whether a shell or `srun` saw a child killed. A script can go on from there to exit 0."""
+    return bool(re.search(r"Terminated|Killed|CANCELLED", tail(folder / "stderr", 20)))
+
+
 def explain(code: int, folder: Path, killed_for_memory: bool) -> Outcome:
     """The outcome for a non-zero exit code."""
     errors = tail(folder / "stderr", 20)

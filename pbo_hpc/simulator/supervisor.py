@@ -69,7 +69,7 @@ class Supervisor:
                 if time.monotonic() >= deadline:
                     raise RunFailure("timeout", f"still running after {simulator.timeout:g} s")
             # SLURM signals a job's processes in turn, so the solver can die before we are told.
-            if code and "SLURM_JOB_ID" in os.environ:
+            if "SLURM_JOB_ID" in os.environ and (code or diagnosis.was_signalled(Path())):
                 self._await_signal()
             # A solver may answer SIGTERM by writing unconverged results and exiting with 0.
             if self.terminated and (interruption := self._interruption()):

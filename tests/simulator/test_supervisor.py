@@ -87,6 +87,15 @@ def test_results_written_in_answer_to_sigterm_are_not_results(attempt):
     assert attempt.outcome().status == "interrupted"
 
 
+def test_a_script_that_outlives_its_killed_solver_gives_no_result(attempt, monkeypatch):
+    monkeypatch.setenv("SLURM_JOB_ID", "1")
+    supervisor = start(attempt, f"sh -c 'kill $$'; {RESULT}")
+    until((attempt.folder / "results.json").exists)
+    supervisor.terminate()
+    supervisor.wait()
+    assert attempt.outcome().status == "interrupted"
+
+
 def test_a_cancelled_attempt_never_starts(attempt):
     attempt.path("cancel").parent.mkdir(parents=True)
     attempt.cancel()
