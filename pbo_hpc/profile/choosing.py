@@ -13,6 +13,7 @@ from pbo_hpc.surrogates.kernels import SAME, is_new, squared_distances
 
 SLICES = 20
 POOL = 1024
+INSET_SHARE = 0.3
 FAILURES = 48  # the newest ones count as in flight: running there again would teach nothing
 REACH = 0.3  # how far along the control a run in flight is taken to inform
 
@@ -68,6 +69,20 @@ def choose(
         yield flat[index]
         unused &= is_new(flat, flat[[index]])
         _anticipate(draws, points[:, 0], index)
+
+
+def off_faces(
+    point: Array, inset: float, region: Region, known: Array, rng: np.random.Generator
+) -> Array:
+    """Now and then, move a point in from the faces that it lies on, if it may go there.
+
+    Runs that all lie on a face can't show that the optimum is just inside it, so a model that
+    wrongly puts it on the face would never be corrected.
+    """
+    margin = rng.uniform(0, inset, len(point)) * (rng.random() < INSET_SHARE)
+    margin[0] = 0.0
+    moved = region.space.snap(np.clip(point, margin, 1 - margin)[None])
+    return moved[0] if region.admits(moved)[0] and is_new(moved, known)[0] else point
 
 
 def _anticipate(draws: Array, control: Array, index: int) -> None:

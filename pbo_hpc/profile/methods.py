@@ -16,6 +16,7 @@ METHODS: dict[str, Method] = {
         search=search_slices,
         summarize=summarize,
         acquire=acquire,
+        inset=0.2,
         screens=True,
     ),
     **published.METHODS,

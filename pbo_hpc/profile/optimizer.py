@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pbo_hpc.errors import InputError, PboError
-from pbo_hpc.profile.choosing import choose, shifted_grid, spread_out
+from pbo_hpc.profile.choosing import choose, off_faces, shifted_grid, spread_out
 from pbo_hpc.profile.ensemble import QUICK, THOROUGH, Effort, Ensemble, Map, Region, one_thread
 from pbo_hpc.profile.estimate import (
     GRID,
@@ -31,6 +31,7 @@ from pbo_hpc.profile.parts import Acquire
 from pbo_hpc.space import Point, Space
 from pbo_hpc.surrogates.base import Array
 from pbo_hpc.surrogates.kernels import is_new
+from pbo_hpc.surrogates.prior import build_prior
 
 FEWEST_RUNS = 3  # successes before there is a model
 HINTS = 16  # minimizers kept from each slice, to start the next search from
@@ -79,7 +80,8 @@ class ProfileOptimizer:
         initial = _whole("initial", initial, 0, self.runs)
         self.initial = initial if self._method.acquire else self.runs
         self._seed, self._map = _whole("seed", seed, 0, 2**64), map
-        self._kind = zlib.crc32(repr((method, surrogate, self.space.dim)).encode())
+        layout = (method, surrogate, self.space.dim, build_prior(self.space.dim, True).size)
+        self._kind = zlib.crc32(repr(layout).encode())
         self._history = History(self.space, self.objective, -1.0 if minimize is None else 1.0)
         self._candidates: Array | None  # those of the present model's last decision
         self._memory, self._hints = Memory(), np.empty((0, self.space.dim))
@@ -173,7 +175,7 @@ class ProfileOptimizer:
         return {"kind": np.array([self._kind]), **hints, **memory.pack()}
 
     def restore(self, state: Mapping[str, Array]) -> None:
-        """Carry on from a `state`. One from another method or number of inputs is ignored."""
+        """Carry on from a `state`. One from another method, model or number of inputs is ignored."""
         if "kind" in state and state["kind"][0] == self._kind:
             self._memory = Memory.unpack(state, self._surrogates)
             self._hints = np.reshape(state.get("minimizers", ()), (-1, self.space.dim))
@@ -202,9 +204,10 @@ class ProfileOptimizer:
         self._hints = spaced.reshape(-1, self.space.dim)
         known, pending = self._history.known(), self.space.encode(self._history.pending)
         spent = min(1.0, (len(known) - self.initial) / max(1, self.runs - self.initial))
-        return choose(
-            ensemble, candidates, acquire, known, pending, self._learnt().best, spent, rng
-        )
+        best, inset = self._learnt().best, self._method.inset
+        for point in choose(ensemble, candidates, acquire, known, pending, best, spent, rng):
+            if is_new(point[None], known := self._history.known())[0]:
+                yield off_faces(point, inset, ensemble.region, known, rng) if inset else point
 
     def _discard_model(self) -> None:
         self._model: Model | None = None

@@ -53,4 +53,5 @@ class Method:
     search: Search  # (ensemble, grid, rng) -> candidates
     summarize: Summarize  # draws -> the profile
     acquire: Acquire | None  # -> (slice, candidate); None spends the budget on the initial design
+    inset: float = 0.0  # the most that a run is moved in from a face of the cube
     screens: bool = False  # whether runs that can't be believed are set aside
