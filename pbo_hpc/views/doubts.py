@@ -38,6 +38,7 @@ class Evidence:
 
     def doubts(self) -> list[str]:
         checks = (
+            _constant,
             _too_early,
             _left_out,
             _overconfident,
@@ -87,6 +88,15 @@ def failure_region(problem: Problem, failed: Sequence[Run], runs: Sequence[Run])
     inside, place = min(found)
     chance = len(found) * len(failed) * (inside / len(runs)) ** (len(failed) - 1)
     return f"{place} ({len(failed)} of the {inside} runs there)" if chance < 0.01 else ""
+
+
+def _constant(evidence: Evidence) -> str | None:
+    if evidence.checks["observed"].nunique() == 1:
+        return (
+            f"Every run gave the same {evidence.problem.objective}. Check that the inputs reach "
+            "the simulator, and that the right output is read."
+        )
+    return None
 
 
 def _too_early(evidence: Evidence) -> str | None:

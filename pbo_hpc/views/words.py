@@ -18,6 +18,8 @@ def number(value: Any, digits: int = 4) -> str:
 def alike(values: Iterable[float], gap: float) -> list[str]:
     """Numbers that all end at one decimal place: the one that shows `gap` to two digits."""
     values = list(values)
+    if not gap:
+        return [number(float(value), 6) for value in values]
     size = max(map(abs, values)) or 1.0
     last = math.floor(math.log10(min(max(gap, 1e-7 * size), size / 10))) - 1
     if 1e-4 <= size < 1e7:

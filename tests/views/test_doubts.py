@@ -42,6 +42,7 @@ def with_run(evidence, loss, mach=0.5):
 
 
 FLAWS = {
+    "gave the same loss": lambda good: {"checks": good.checks * 0},
     "Only 9 runs": lambda good: {"runs": good.runs[:9]},
     "None has yet been aimed": lambda good: {"initial": 40},
     "too sure of itself": lambda good: {
