@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING
 
-from pbo_hpc.simulator.attempt import CANCELLED, Attempt, Claim, Outcome, Seat
+from pbo_hpc.simulator.attempt import CANCELLED, SILENCE, Attempt, Claim, Outcome, Seat
 from pbo_hpc.simulator.diagnosis import OUT_OF_MEMORY
 from pbo_hpc.simulator.outputs import tail
 from pbo_hpc.store.ledger import Ledger
@@ -19,7 +19,6 @@ from pbo_hpc.store.runs import Entry
 if TYPE_CHECKING:
     from distributed import Future
 
-SILENCE = 300.0
 LOOK_EVERY = 2.0
 
 log = logging.getLogger(__name__)

@@ -93,7 +93,7 @@ def _affordable(campaign: Campaign, ledger: Ledger, core_hours: float) -> int:
 
 
 def story(ledger: Ledger, run: Run) -> str:
-    folder = ledger.home.attempt(run.number, run.source or len(run.attempts)).folder
+    folder = ledger.attempt(run).folder
     logs = {name: tail(folder / name, 10) for name in ("stdout", "stderr", ".pbo/log")}
     ends = (f"\nThe end of {folder / name}:\n{text}" for name, text in logs.items() if text.strip())
     return f"Run {run.number}: {run.reason}: {run.detail}{''.join(ends)}"

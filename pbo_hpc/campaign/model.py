@@ -20,7 +20,7 @@ def rebuild(
 ) -> ProfileOptimizer:
     """An optimizer that knows `results`, in that order, and whose chains carry on from `chains`."""
     plan, objective = settings["campaign"], settings["objective"]
-    free = sum(run.origin != "campaign" for run in (*results, *pending))
+    free = sum(run.origin == "imported" for run in (*results, *pending))
     optimizer = ProfileOptimizer(
         control=settings["control"],
         inputs=settings["inputs"],

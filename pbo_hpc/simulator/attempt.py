@@ -19,6 +19,7 @@ from pbo_hpc.process import Process
 from pbo_hpc.simulator.spec import Simulator
 
 CANCELLED = "cancelled"
+SILENCE = 300.0  # seconds without a pulse, after which a supervisor is taken for lost
 
 
 @dataclass(frozen=True)

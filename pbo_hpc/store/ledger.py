@@ -11,6 +11,7 @@ import numpy as np
 
 from pbo_hpc import files
 from pbo_hpc.errors import PboError
+from pbo_hpc.simulator.attempt import Attempt
 from pbo_hpc.store import format as store_format
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.lease import Lease
@@ -66,6 +67,10 @@ class Ledger:
 
     def having(self, *statuses: str) -> list[Run]:
         return [run for run in self.runs.values() if run.status in statuses]
+
+    def attempt(self, run: Run) -> Attempt:
+        """The one that gave the run its result, or else its latest."""
+        return self.home.attempt(run.number, run.source or len(run.attempts))
 
     def counts(self) -> Counter[str]:
         return Counter(run.status for run in self.runs.values())

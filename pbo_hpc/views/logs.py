@@ -19,9 +19,11 @@ def run_logs(home: Home, numbers: Iterable[int], lines: int) -> str:
         )
         for number, launch in enumerate(run.attempts, 1):
             if (outcome := launch.outcome) and outcome.status == "interrupted":
-                parts.append(f"Attempt {number} was interrupted: {outcome.reason} {outcome.detail}")
+                parts.append(
+                    f"Attempt {number} was interrupted ({outcome.reason}) {outcome.detail}"
+                )
         if run.attempts:
-            attempt = home.attempt(run.number, run.source or len(run.attempts))
+            attempt = ledger.attempt(run)
             streams = [attempt.folder / "stdout", attempt.folder / "stderr", attempt.path("log")]
             parts += _ends(streams, lines)
     return "\n".join(parts)

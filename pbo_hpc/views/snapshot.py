@@ -105,7 +105,7 @@ class Snapshot:
         """Where a run's last words are: its error stream, unless that is empty."""
         if not run.attempts:
             return None
-        folder = self.ledger.home.attempt(run.number, run.source or len(run.attempts)).folder
+        folder = self.ledger.attempt(run).folder
         errors = folder / "stderr"
         return errors if errors.is_file() and errors.stat().st_size else folder / "stdout"
 

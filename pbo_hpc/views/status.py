@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from pbo_hpc.cluster.slurm import queued_controller
+from pbo_hpc.simulator.attempt import SILENCE
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.runs import Run
 from pbo_hpc.views import words
@@ -16,7 +17,6 @@ from pbo_hpc.views.snapshot import Snapshot
 
 REFRESH = 2.0
 QUEUE_REFRESH = 30.0  # sites limit how often SLURM may be asked
-SILENCE = 300.0  # a supervisor on another host that has been silent for this long is gone
 REASONS_SHOWN = 3
 RESUME = "resume with `pbo run` or `pbo submit`"
 NEXT = {
@@ -106,8 +106,7 @@ def _unwatched(home: Home, run: Run) -> str:
     if (claim := attempt.claim()) is None:
         return "waiting"
     if (alive := claim.supervisor.alive()) is None:
-        pulse = attempt.path("pulse")
-        alive = time.time() - (pulse.stat().st_mtime if pulse.exists() else claim.started) < SILENCE
+        alive = time.time() - max(attempt.pulse(), claim.started) < SILENCE
     return "running" if alive else "waiting"
 
 
