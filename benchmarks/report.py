@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
-from scipy.stats import gmean
 
 from benchmarks.problems import DATA, PROBLEMS
 from benchmarks.trial import METHODS
@@ -24,6 +23,10 @@ COLUMNS = {
     "regret": ("regret", "median"),
     "seconds": ("seconds", "median"),
 }
+GROUPS = {
+    group: [name for name, problem in PROBLEMS.items() if problem.group == group]
+    for group in ("core", "extra", "held-out")
+} | {"four hard": ["hartmann3", "squiggle4", "stall6", "hartmann6"]}
 PLOTTED = {"default": "#0072b2", "paper-gp": "#e69f00", "paper-dgp": "#009e73", "lhs": "#999999"}
 
 
@@ -73,18 +76,14 @@ def _series(summary: pd.DataFrame, method: str) -> pd.DataFrame:
 
 
 def _with_means(table: pd.DataFrame) -> pd.DataFrame:
-    """Add a row for each group of problems: geometric means, but the plain mean of coverage."""
-    groups = table.groupby([f"**{PROBLEMS[name].group}**" for name in table.index], sort=False)
-    means = {
-        column: groups[column].agg("mean" if column == "coverage" else _geometric_mean)
-        for column in table
-    }
-    return pd.concat([table, pd.DataFrame(means)]).rename_axis("problem")
-
-
-def _geometric_mean(ratios: pd.Series) -> float:
-    """NaN unless every problem has a ratio: a mean of some would pass for a mean of all."""
-    return float(gmean(ratios))
+    """Add a row for each complete group: geometric means, but the plain mean of coverage."""
+    means = {}
+    for title, names in GROUPS.items():
+        rows = table.reindex(names)
+        mean = np.exp(np.log(rows.drop(columns="coverage", errors="ignore")).mean(skipna=False))
+        means[f"**{title}**"] = mean.combine_first(rows.mean(skipna=False))
+    table = pd.concat([table, pd.DataFrame(means).T.dropna(how="all")])
+    return table.rename_axis("problem")
 
 
 def markdown(table: pd.DataFrame) -> str:
