@@ -18,7 +18,12 @@ _GUARD = "trap '' HUP INT TERM; read -r _; kill -KILL 0"
 
 
 class Solver:
-    """A context manager: the command runs in the current folder, and is ended on the way out."""
+    """A context manager: the command runs in the current folder, and is ended on the way out.
+
+    After that, `code` is its exit code, or None if we had to end it.
+    """
+
+    code: int | None = None
 
     def __init__(self, command: str) -> None:
         self._guard = subprocess.Popen(["sh", "-c", _GUARD], stdin=subprocess.PIPE, process_group=0)
@@ -31,11 +36,11 @@ class Solver:
                 process_group=self._guard.pid,
             )
 
-    def wait(self, seconds: float) -> int | None:
-        """The exit code, or None if the command still runs after `seconds`."""
+    def wait(self, seconds: float) -> bool:
+        """Whether the command has ended within `seconds`."""
         with suppress(subprocess.TimeoutExpired):
-            return self._shell.wait(seconds)
-        return None
+            self._shell.wait(seconds)
+        return self._shell.returncode is not None
 
     def __enter__(self) -> Self:
         return self
@@ -43,6 +48,7 @@ class Solver:
     def __exit__(self, *_: object) -> None:
         # MPI launchers put their ranks in groups of their own, so descendants are ended too.
         family = psutil.Process().children(recursive=True)
+        self.code = self._shell.poll()
         self._signal(family, signal.SIGTERM)
         others = [process for process in family if process.pid != self._guard.pid]
         deadline = time.monotonic() + KILL_AFTER

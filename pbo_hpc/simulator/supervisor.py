@@ -63,17 +63,18 @@ class Supervisor:
         deadline = time.monotonic() + (simulator.timeout or math.inf)
         kills = diagnosis.oom_kills()
         with Solver(command) as solver:
-            while (code := solver.wait(min(POLL, deadline - time.monotonic()))) is None:
-                if interruption := self._interruption():
-                    return interruption
-                if time.monotonic() >= deadline:
-                    raise RunFailure("timeout", f"still running after {simulator.timeout:g} s")
-            # SLURM signals a job's processes in turn, so the solver can die before we are told.
-            if "SLURM_JOB_ID" in os.environ and (code or diagnosis.was_signalled(Path())):
-                self._await_signal()
-            # A solver may answer SIGTERM by writing unconverged results and exiting with 0.
-            if self.terminated and (interruption := self._interruption()):
-                return interruption
+            while not (self._interruption() or time.monotonic() >= deadline):
+                if solver.wait(min(POLL, deadline - time.monotonic())):
+                    break
+        code = solver.code
+        # SLURM signals a job's processes in turn, so the solver can die before we are told.
+        if "SLURM_JOB_ID" in os.environ and (code or diagnosis.was_signalled(Path())):
+            self._await_signal()
+        # Even 0 is no success after SIGTERM, which a solver may answer with unconverged results.
+        if (code is None or self.terminated) and (interruption := self._interruption()):
+            return interruption
+        if code is None:
+            raise RunFailure("timeout", f"still running after {simulator.timeout:g} s")
         if code:
             return diagnosis.explain(code, Path(), diagnosis.oom_kills() > kills)
         return Outcome("done", read_outputs(simulator, Path.cwd()))
