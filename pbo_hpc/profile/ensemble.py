@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from pbo_hpc.profile.failures import Viability
+from pbo_hpc.profile.failures import RUNNABLE, Viability
 from pbo_hpc.profile.fitting import Member
 from pbo_hpc.space import Space
 from pbo_hpc.surrogates.base import Array, Paths
@@ -26,6 +26,11 @@ class Effort:
     draws: int  # in each block
     followed: int  # of those, how many have their own minimizer searched for
     rounds: int  # of that search
+
+    @property
+    def thorough(self) -> bool:
+        """Whether it is for a profile to report, and not for a decision."""
+        return self.sweeps > 0
 
 
 QUICK = Effort(sweeps=0, blocks=8, draws=32, followed=5, rounds=7)
@@ -58,8 +63,11 @@ class Region:
     space: Space
     viability: Viability
 
+    def clearance(self, points: Array) -> Array:
+        return np.where(self.space.allowed(points), self.viability.clearance(points), -np.inf)
+
     def admits(self, points: Array) -> Array:
-        return self.space.allowed(points) & self.viability.holds(points)
+        return self.clearance(points) > RUNNABLE
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,13 @@ import pandas as pd
 
 from pbo_hpc.errors import InputError
 from pbo_hpc.profile.ensemble import Ensemble, feasible_values
+from pbo_hpc.profile.failures import POSSIBLE, RUNNABLE, SAFE
 from pbo_hpc.profile.parts import Summarize, Summary
 from pbo_hpc.space import Space
 from pbo_hpc.surrogates.base import Array
 
 GRID = 41
+DISTRUST = 2.0
 MAX_SLICES = 1000
 SAME_BASIN = 0.3  # minimizers of adjacent slices that differ by less are interpolated
 KEPT_DRAWS, KEPT_CANDIDATES = 200, 48  # the latter in each slice
@@ -74,7 +76,12 @@ def estimate_profile(
     slices, width, dim = candidates.shape
     draws = ensemble.draw(candidates.reshape(-1, dim))
     draws = draws.reshape(*draws.shape[:2], slices, width)
-    values = feasible_values(draws, ensemble.region.admits(candidates))
+    # A recommendation is pushed to where the margins' models err in its favour, so trust them less.
+    centre = draws[1:].mean(axis=1, keepdims=True)
+    draws[1:] = centre + DISTRUST * (draws[1:] - centre)
+    # The draws disagree about where the solver starts to fail.
+    needed = np.resize([POSSIBLE, 0.0, RUNNABLE, RUNNABLE, SAFE], draws.shape[1])
+    values = feasible_values(draws, ensemble.region.clearance(candidates) >= needed[:, None, None])
     summary = summarize(values)
     kept = rng.permutation(len(values))[:KEPT_DRAWS]
     shown = rng.permutation(width)[:KEPT_CANDIDATES]

@@ -175,7 +175,7 @@ class ProfileOptimizer:
         return {"kind": np.array([self._kind]), **hints, **memory.pack()}
 
     def restore(self, state: Mapping[str, Array]) -> None:
-        """Carry on from a `state`. One from another method, model or number of inputs is ignored."""
+        """Carry on from a `state`. One that is for another model is ignored."""
         if "kind" in state and state["kind"][0] == self._kind:
             self._memory = Memory.unpack(state, self._surrogates)
             self._hints = np.reshape(state.get("minimizers", ()), (-1, self.space.dim))

@@ -11,10 +11,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pbo_hpc.profile.ensemble import Block, Effort, Ensemble, Region, one_thread
+from pbo_hpc.profile.failures import POSSIBLE, RUNNABLE, SAFE
 from pbo_hpc.surrogates.base import Array
 
 SCATTERED, NEAR_RUNS, HINTS = 20, 16, 12  # starting points of each kind, in each slice
 WIDEST, NARROWEST = 0.25, 0.02  # typical steps of the first round and of the last
+CAUTION = 4.5  # deviations by which the mean's minimizer keeps clear of a requirement
 INFEASIBLE = 1e9  # above any standardized output
 
 # From settings (slices, tries, dim) to scores (rows, slices, tries).
@@ -38,7 +40,7 @@ def search_slices(ensemble: Ensemble, grid: Array, rng: np.random.Generator) -> 
         for block in ensemble.blocks
     ]
     found = list(ensemble.map(_search, tasks))
-    if effort.sweeps:
+    if effort.thorough:
         # Settings are recommended by the mean of all blocks, so polish that one's minimizer too.
         means = np.stack([minimizers[:, 0] for minimizers in found], axis=1)
         polish = replace(effort, followed=0)
@@ -73,7 +75,13 @@ def _search(task: _Task) -> Array:
         score = _scorer(task)
         best, lowest = _winners(score, snap(task.starts))
         extra = len(task.starts[0, 0]) // 4  # more inputs take more rounds
-        for step in np.geomspace(WIDEST, NARROWEST, task.effort.rounds + extra):
+        steps = np.geomspace(WIDEST, NARROWEST, task.effort.rounds + extra)
+        if task.effort.thorough and task.region.space.requirements:
+            # On the edge of a requirement the error is first order in the distance, so go finer.
+            steps = np.append(
+                steps, np.geomspace(NARROWEST, NARROWEST / 20, task.effort.rounds // 2)
+            )
+        for step in steps:
             tries = _propose(best, step, rng)
             tries[:, :, 0] = grid
             rivals, scores = _winners(score, snap(tries))
@@ -84,17 +92,20 @@ def _search(task: _Task) -> Array:
 
 def _scorer(task: _Task) -> Score:
     paths = [block.paths() for block in task.blocks]
+    # The clearance that each row needs. A band must reach into what may fail; a run must not.
+    needed = np.full((1 + task.effort.followed, 1), POSSIBLE if task.effort.thorough else RUNNABLE)
+    needed[0] = SAFE
 
     def score(tries: Array) -> Array:
         points = tries.reshape(-1, tries.shape[-1])
         draws = np.concatenate([path(points) for path in paths], axis=1)
         # The mean's row is held to cautious margins, as a recommendation will be.
         centre = draws.mean(axis=1, keepdims=True)
-        centre[1:] -= 2.5 * draws[1:].std(axis=1, keepdims=True)
+        centre[1:] -= CAUTION * draws[1:].std(axis=1, keepdims=True)
         rows = np.concatenate([centre, draws[:, : task.effort.followed]], axis=1)
         shortfall = np.maximum(-rows[1:], 0).sum(axis=0)
+        shortfall += np.maximum(needed - task.region.clearance(points), 0)
         scores = np.where(shortfall > 0, INFEASIBLE * (1 + shortfall), rows[0])
-        scores[:, ~task.region.admits(points)] = np.inf
         return scores.reshape(-1, *tries.shape[:2])
 
     return score

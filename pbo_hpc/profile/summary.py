@@ -6,6 +6,7 @@ from pbo_hpc.profile.parts import Summary
 from pbo_hpc.surrogates.base import Array
 
 SURE = 0.975  # the chance of meeting the requirements that a recommendation should have
+RIVALS = 8
 LIKELY = 0.5  # below this for every candidate, the slice has nothing feasible
 
 
@@ -25,4 +26,15 @@ def summarize(draws: Array) -> Summary:
         there, minima = draws[:, index, choice[index]], draws[:, index].min(axis=1)
         value[index], upper[index] = np.quantile(there[np.isfinite(there)], [0.5, 0.975])
         lower[index] = np.quantile(minima[np.isfinite(minima)], 0.025)
+        if not feasible[:, index].all():
+            lower[index] -= _slack(mean[index, chance[index] >= SURE])
     return Summary(choice, value, lower, upper)
+
+
+def _slack(means: Array) -> float:
+    """How far short the search may have stopped, judged by the scatter of its best finds.
+
+    It converges slowly along the edge of a requirement, which shows once the model is accurate.
+    """
+    leaders = np.sort(means)[:RIVALS]
+    return float(np.ptp(leaders)) if len(means) >= RIVALS else 0.0

@@ -4,9 +4,9 @@
 
 The trend is a polynomial whose terms each have a variance of their own, most of them tiny. In the
 GP, W only divides each column by its lengthscale. The deep GP's latent layer adds sampled
-polynomials to that: each node may bend, drift or grow with the control and mix with the others, and two
-more nodes are free to line up with a ridge. The size of each kind of addition is sampled too and
-can shrink to nothing, so the deep GP contains the GP.
+polynomials to that: each node may bend, drift or grow with the control, and mix with the others.
+Two more nodes are free to line up with a ridge. The size of each kind of addition is sampled too
+and can shrink to nothing, so the deep GP contains the GP.
 
 Every positive quantity is log-normal: its logarithm is an offset plus a weighted sum of θ's.
 A *natural* vector lists rough, stretch, nugget, below, above and the trend's variances, all as

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pbo_hpc import ProfileOptimizer
-from pbo_hpc.profile.failures import Viability
+from pbo_hpc.profile.failures import SAFE, Viability
 from pbo_hpc.profile.outliers import beyond_gulf
 
 AT = np.linspace(0, 1, 5)
@@ -97,8 +97,8 @@ def test_runs_and_recommendations_keep_out_of_a_failure_region():
 def test_failures_at_random_fence_nothing_off():
     rng = np.random.default_rng(0)
     viability = Viability.learn(rng.random((90, 3)), failed := rng.random((10, 3)))
-    assert viability.holds(rng.random((1000, 3))).mean() > 0.95
-    assert not viability.holds(failed).any()
+    assert (viability.clearance(rng.random((1000, 3))) > SAFE).all()
+    assert (viability.clearance(failed) < 0).all()
 
 
 @pytest.mark.parametrize("wild", [1e30, -1e7, 25.0, -25.0])
