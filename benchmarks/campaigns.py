@@ -123,7 +123,8 @@ def commands(folder: Path, runs: int) -> None:
     timed("export --runs", pbo("export", main, "--runs"))
     timed("export --at", pbo("export", main, "--at", 0.33))
     timed("report", pbo("report", main))
-    timed("open_campaign().runs", lambda: open_campaign(main).runs)
+    timed("open_campaign().runs()", lambda: open_campaign(main).runs())
+    timed("open_campaign().profile(at)", lambda: open_campaign(main).profile(at=[0.33]))
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.runs import Entry, Run
 from pbo_hpc.store.steps import Steps
 
-_NEVER_READ = ("crash", "timeout", "out of memory")
+_NEVER_READ = ("crash", "timeout", "out of memory", "deck not filled")
 
 
 def current_ledger(campaign: Campaign) -> Ledger:

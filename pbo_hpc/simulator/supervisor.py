@@ -46,7 +46,9 @@ class Supervisor:
             outcome = self._interruption() or self._solve(order)
         except RunFailure as failure:
             outcome = Outcome("failed", reason=failure.reason, detail=failure.detail)
-        except (OSError, InputError) as error:
+        except InputError as error:  # as when a template divides by an input that is 0
+            outcome = Outcome("failed", reason="deck not filled", detail=str(error))
+        except OSError as error:
             outcome = Outcome("interrupted", reason="could not run", detail=str(error))
         self._publish(replace(outcome, started=claim.started, host=me.host, job=me.job))
         if outcome.status == "done":

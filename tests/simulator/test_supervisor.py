@@ -47,6 +47,7 @@ def test_of_several_supervisors_one_runs_the_solver(attempt):
         (f"{RESULT}; echo diverged >&2; exit 3", "failed", "crash", "exit code 3: diverged"),
         (f"{RESULT}; false | tee log", "failed", "crash", "exit code 1"),
         ("kill -SEGV $$", "failed", "crash", "SIGSEGV"),
+        ("echo {{ sqrt(-c) }}", "failed", "deck not filled", "simulator.command"),
         ("true", "failed", "missing output", "results.json"),
         ("""echo '{"y": NaN}' >results.json""", "failed", "", "NaN"),
         ("ulimit -v 300000; python3 -c 'bytearray(10**9)'", "failed", "out of memory", ""),

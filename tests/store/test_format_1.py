@@ -21,7 +21,7 @@ def test_it_opens_whole_and_resumes(rig):
     before, runs = open_campaign(rig.folder), pd.read_csv(STORED / "runs.csv")
     columns = ["status", "vanes", "bend", "liner", "loss", "origin"]
     pd.testing.assert_frame_equal(
-        before.runs.reset_index()[columns], runs[columns], check_dtype=False
+        before.runs().reset_index()[columns], runs[columns], check_dtype=False
     )
     assert rig.pbo("export") == (STORED / "profile.csv").read_text()
     assert len(Steps(rig.home).history()["runs"]) == 7
