@@ -50,7 +50,8 @@ def test_soak(rig, slurm):
     def bounce_node():
         if node := slurm.jobs().get(some_worker_job()):
             slurm.node(node, "DOWN")
-            slurm.node(node, "RESUME")
+            with suppress(AssertionError):  # it may have come back by itself
+                slurm.node(node, "RESUME")
         return node
 
     def restart_slurmctld():
