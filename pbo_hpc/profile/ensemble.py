@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from pbo_hpc.profile.failures import RUNNABLE, Viability
+from pbo_hpc.profile.failures import Viability
 from pbo_hpc.profile.fitting import Member
 from pbo_hpc.space import Space
 from pbo_hpc.surrogates.base import Array, Paths
@@ -62,12 +62,13 @@ class Region:
 
     space: Space
     viability: Viability
+    runnable: float  # the clearance that a run needs
 
     def clearance(self, points: Array) -> Array:
         return np.where(self.space.allowed(points), self.viability.clearance(points), -np.inf)
 
     def admits(self, points: Array) -> Array:
-        return self.clearance(points) > RUNNABLE
+        return self.clearance(points) > self.runnable
 
 
 @dataclass(frozen=True)

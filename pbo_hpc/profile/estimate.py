@@ -10,7 +10,7 @@ import pandas as pd
 
 from pbo_hpc.errors import InputError
 from pbo_hpc.profile.ensemble import Ensemble, feasible_values
-from pbo_hpc.profile.failures import POSSIBLE, RUNNABLE, SAFE
+from pbo_hpc.profile.failures import POSSIBLE, SAFE
 from pbo_hpc.profile.parts import Summarize, Summary
 from pbo_hpc.space import Space
 from pbo_hpc.surrogates.base import Array
@@ -80,7 +80,7 @@ def estimate_profile(
     centre = draws[1:].mean(axis=1, keepdims=True)
     draws[1:] = centre + DISTRUST * (draws[1:] - centre)
     # The draws disagree about where the solver starts to fail.
-    needed = np.resize([POSSIBLE, 0.0, RUNNABLE, RUNNABLE, SAFE], draws.shape[1])
+    needed = np.resize([POSSIBLE, 0.0, SAFE / 2, SAFE / 2, SAFE], draws.shape[1])
     values = feasible_values(draws, ensemble.region.clearance(candidates) >= needed[:, None, None])
     summary = summarize(values)
     kept = rng.permutation(len(values))[:KEPT_DRAWS]

@@ -6,6 +6,7 @@ lowest score that the folds' classifiers give it: about -1 at the failures neare
 at the nearest successes.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,13 +14,25 @@ import numpy as np
 from pbo_hpc.surrogates.base import Array
 from pbo_hpc.surrogates.kernels import is_new, squared_distances
 
-# The clearance at which a setting might work, may be run, and may be recommended.
-POSSIBLE, RUNNABLE, SAFE = -1.5, 0.75, 0.95
+POSSIBLE, SAFE = -1.5, 0.95  # the clearance at which a setting might work, and may be recommended
+BOLD, WARY = (
+    -0.2,
+    0.85,
+)  # that at which it may be run, while failures are rare and when they are not
+RARE = 0.05
 
 # The kernel's sharpness, times the dimension, and the penalty C. The earliest wins a tie.
 SETTINGS = ((1.0, 1e4), (6.0, 1e3), (40.0, 30.0), (6.0, 3.0))
 FOLDS = 5
 BATCH = 4096
+
+
+def runnable(outcomes: Sequence[bool]) -> float:
+    """The clearance that a run needs, given which of the chosen runs so far have worked.
+
+    Only a run that may fail can move the fence outwards, so a few failures are spent on that.
+    """
+    return BOLD if outcomes.count(False) <= RARE * len(outcomes) else WARY
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,9 @@ class Target:
 
     @classmethod
     def standardize(cls, x: Array, values: Array) -> "Target":
-        centre, scale = (values.mean(), values.std()) if np.ptp(values) else (values[0], 1.0)
+        centre, scale = values[0], 1.0
+        if spread := np.ptp(values):  # dividing by it first keeps tiny values' squares above zero
+            centre, scale = values.mean(), spread * (values / spread).std()
         return cls(x, (values - centre) / scale, float(centre), float(scale))
 
     def restore(self, y: Array) -> Array:

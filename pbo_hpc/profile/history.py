@@ -34,6 +34,7 @@ class History:
     done: list[Point] = field(default_factory=list)
     outputs: list[dict[str, float]] = field(default_factory=list)
     failed: list[Point] = field(default_factory=list)
+    outcomes: list[bool] = field(default_factory=list)  # of all finished runs, in order
     pending: list[Point] = field(default_factory=list)
 
     def add(self, point: Mapping[str, Any], result: Any) -> None:
@@ -41,6 +42,7 @@ class History:
         if len(self.done) + len(self.failed) >= MAX_RUNS:
             raise InputError(f"runs: the limit is {MAX_RUNS:,}; leave some out")
         self.forget(parsed)
+        self.outcomes.append(outputs is not None)
         if outputs is None:
             self.failed.append(parsed)
         else:

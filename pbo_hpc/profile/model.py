@@ -11,7 +11,6 @@ from pbo_hpc.profile.fitting import Fit, Target, members, refit
 from pbo_hpc.profile.history import Observations
 from pbo_hpc.profile.memory import Memory
 from pbo_hpc.profile.outliers import Doubt, absurd, most_surprising
-from pbo_hpc.space import Space
 from pbo_hpc.surrogates.base import Array, Surrogate
 
 NEW_DOUBTS = 3  # the most that one step raises; each costs a fit
@@ -61,7 +60,12 @@ class Model:
         runs = absurd(self.runs)[1] | {doubt.run for doubt in self.memory.doubts}
         return self.runs.x[[run for run in sorted(runs) if not self.trusted[run]]]
 
-    def ensemble(self, space: Space, hints: Array, effort: Effort, map: Map) -> Ensemble:
+    def viability(self) -> Viability:
+        """A run that is set aside counts as failed."""
+        failed = np.vstack([self.runs.failed, self.runs.x[~self.trusted]])
+        return Viability.learn(self.targets[0].x, failed)
+
+    def ensemble(self, region: Region, hints: Array, effort: Effort, map: Map) -> Ensemble:
         step, objective = self.memory.step, self.targets[0]
         rng = np.random.default_rng([self.seed, step, 2])
         outputs = [
@@ -72,8 +76,6 @@ class Model:
             Block(states, effort.draws, (self.seed, step, 3, index))
             for index, states in enumerate(zip(*outputs, strict=True))
         )
-        failed = np.vstack([self.runs.failed, self.runs.x[~self.trusted]])
-        region = Region(space, Viability.learn(objective.x, failed))
         return Ensemble(region, objective.x, objective.y, hints, blocks, effort, map)
 
     def leave_one_out(self, output: int, states: int) -> Array:

@@ -21,7 +21,7 @@ from pbo_hpc.profile.estimate import (
     estimate_profile,
     move_to,
 )
-from pbo_hpc.profile.failures import Viability
+from pbo_hpc.profile.failures import Viability, runnable
 from pbo_hpc.profile.history import MAX_RUNS, History
 from pbo_hpc.profile.memory import Memory
 from pbo_hpc.profile.methods import look_up
@@ -194,8 +194,7 @@ class ProfileOptimizer:
             self._memory = self._learnt().memory
             yield from checks(self.space, self._learnt().doubted, history.known(), rng)
             yield from self._acquisitions(self._method.acquire, rng)
-        viability = Viability.learn(*map(self.space.encode, (history.done, history.failed)))
-        yield from spread_out(Region(self.space, viability), history.known(), rng)
+        yield from spread_out(self._region(), history.known(), rng)
 
     def _acquisitions(self, acquire: Acquire, rng: np.random.Generator) -> Iterator[Array]:
         ensemble, grid = self._ensemble(QUICK), shifted_grid(self.space, rng)
@@ -227,10 +226,18 @@ class ProfileOptimizer:
                 self._model = learn(runs, self._surrogates, self._memory, self._seed)
         return self._model
 
+    def _region(self) -> Region:
+        history = self._history
+        if self._model:
+            viability = self._model.viability()
+        else:
+            viability = Viability.learn(*map(self.space.encode, (history.done, history.failed)))
+        return Region(self.space, viability, runnable(history.outcomes[self.initial :]))
+
     def _ensemble(self, effort: Effort) -> Ensemble:
         if effort not in self._ensembles:
             model = self._learnt()
-            self._ensembles[effort] = model.ensemble(self.space, self._hints, effort, self._map)
+            self._ensembles[effort] = model.ensemble(self._region(), self._hints, effort, self._map)
         return self._ensembles[effort]
 
     def _estimate(self, grid: Array, found: Array | None = None) -> Estimate:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pbo_hpc.profile.ensemble import Block, Effort, Ensemble, Region, one_thread
-from pbo_hpc.profile.failures import POSSIBLE, RUNNABLE, SAFE
+from pbo_hpc.profile.failures import POSSIBLE, SAFE
 from pbo_hpc.surrogates.base import Array
 
 SCATTERED, NEAR_RUNS, HINTS = 20, 16, 12  # starting points of each kind, in each slice
@@ -93,7 +93,9 @@ def _search(task: _Task) -> Array:
 def _scorer(task: _Task) -> Score:
     paths = [block.paths() for block in task.blocks]
     # The clearance that each row needs. A band must reach into what may fail; a run must not.
-    needed = np.full((1 + task.effort.followed, 1), POSSIBLE if task.effort.thorough else RUNNABLE)
+    needed = np.full(
+        (1 + task.effort.followed, 1), POSSIBLE if task.effort.thorough else task.region.runnable
+    )
     needed[0] = SAFE
 
     def score(tries: Array) -> Array:

@@ -25,6 +25,7 @@ class Walker:
 
 def whitener(mass: Array) -> Array:
     """A matrix R with R Rᵀ = mass⁻¹."""
+    mass = mass + 1e-12 * np.diag(mass.diagonal())  # rounding can leave it just short of definite
     return lapack.dtrtri(cholesky(mass, check_finite=False))[0]
 
 

@@ -17,7 +17,7 @@ LEAPS = {False: 5, True: 14}  # in a trajectory; the deep GP's steps come out sh
 CAUTION = {False: 1.0, True: 1.2}
 BURN_IN = 6  # sweeps from cold, each of STATES trajectories under a fresh mass matrix
 KEPT_SWEEPS = 6  # after those; the first states are spread over them
-MOST_RUNS = 300  # that the parameters are sampled from; the posterior is conditioned on all
+MOST_RUNS = 250  # that the parameters are sampled from; the posterior is conditioned on all
 FIRST_STEP = 0.1
 FAR = 12.0  # prior standard deviations beyond which θ is not tried, as its exponentials overflow
 

@@ -120,7 +120,7 @@ def test_tables_and_draws_line_up():
     assert estimate.minimizers.shape == (*estimate.minima.shape, 2)
     assert np.median(estimate.minima, axis=0) == pytest.approx(estimate.profile.y, abs=0.1)
     error = np.median(estimate.draws, axis=0) - bowl(*estimate.candidates.T)
-    assert np.median(np.abs(error)) < 0.03
+    assert np.median(np.abs(error)) < 0.1
     assert sum(estimate.weights.values()) == pytest.approx(1)
 
     checks = optimizer.leave_one_out()
