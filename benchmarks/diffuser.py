@@ -74,7 +74,7 @@ def draw(profile: pd.DataFrame, table: pd.DataFrame, rival: pd.DataFrame) -> Non
     axes.plot(rival["length"], rival["loss"], ".", color=AMBER, alpha=0.5, label="NSGA-II runs")
     front = rival["length"], rival["loss"].cummin()
     axes.step(*front, where="post", color=AMBER, label="NSGA-II best at this length or shorter")
-    axes.set(xlim=(1.9, 9.1), ylim=(0.025, 0.07))
+    axes.set(xlim=(1.9, 9.1), ylim=(0.9 * profile["loss_lower"].min(), 0.07))
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)
     figure.savefig(FIGURE, dpi=150)
