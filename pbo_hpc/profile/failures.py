@@ -24,6 +24,7 @@ RARE = 0.05
 # The kernel's sharpness, times the dimension, and the penalty C. The earliest wins a tie.
 SETTINGS = ((1.0, 1e4), (6.0, 1e3), (40.0, 30.0), (6.0, 3.0))
 FOLDS = 5
+MOST_RUNS = 500  # to train on; with more, failures at random make it take seconds
 BATCH = 4096
 
 
@@ -74,12 +75,14 @@ class Viability:
     @classmethod
     def learn(cls, worked: Array, failed: Array) -> "Viability":
         failed = failed[is_new(failed, worked)]  # a setting that worked on a retry is viable
-        if len(failed) < 2 or len(worked) < 2:
+        stride = 1 + (len(worked) + len(failed)) // MOST_RUNS
+        classes = worked[::stride], failed[::stride]
+        if min(sizes := [len(each) for each in classes]) < 2:
             return cls(failed)
-        x, works = np.vstack([worked, failed]), np.repeat([1, -1], [len(worked), len(failed)])
+        x, works = np.vstack(classes), np.repeat([1, -1], sizes)
         fold = np.arange(len(x)) % FOLDS
         # A failure let through counts twice as much as a success shut out. No fence is an option.
-        chosen, fewest = None, 0.85 * len(failed)
+        chosen, fewest = None, 0.85 * sizes[1]
         for setting in SETTINGS:
             committee = _Committee.train(x, works, fold, *setting)
             passed = committee.scores(x)[np.arange(len(x)), fold] > 0.3

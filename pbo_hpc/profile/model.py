@@ -27,24 +27,28 @@ class Model:
 
     @classmethod
     def learn(
-        cls, runs: Observations, surrogates: Mapping[str, Surrogate], memory: Memory, seed: int
+        cls,
+        runs: Observations,
+        surrogates: Mapping[str, Surrogate],
+        memory: Memory,
+        seed: int,
+        screen: bool,
+        checkable: bool,
     ) -> "Model":
-        """Fit every run. Nothing is changed, so looking at a profile alters no later decision."""
-        return cls._fit(runs, surrogates, memory, seed, set(), ())
+        """Fit the runs. Nothing is changed, so looking at a profile alters no later decision.
 
-    @classmethod
-    def learn_warily(
-        cls, runs: Observations, surrogates: Mapping[str, Surrogate], memory: Memory, seed: int
-    ) -> "Model":
-        """The same, without the runs that can't be believed."""
-        aside = absurd(runs)[0]
+        To `screen` is to leave out those that can't be believed. A merely surprising one is left
+        out only if it is `checkable`: if there are settings right beside it to run.
+        """
+        aside = absurd(runs)[0] if screen else set()
         doubts = tuple(doubt for doubt in memory.doubts if doubt.stands(runs))
         model = cls._fit(runs, surrogates, memory, seed, aside, doubts)
-        for _ in range(NEW_DOUBTS if model.memory.step > memory.step else 0):
-            if not (doubt := model._new_doubt()):
-                break
-            doubts += (doubt,)
-            model = cls._fit(runs, surrogates, memory, seed, aside, doubts)
+        if screen and checkable and model.memory.step > memory.step:
+            for _ in range(NEW_DOUBTS):
+                if not (doubt := model._new_doubt()):
+                    break
+                doubts += (doubt,)
+                model = cls._fit(runs, surrogates, memory, seed, aside, doubts)
         return model
 
     @property

@@ -220,10 +220,12 @@ class ProfileOptimizer:
                 f"{len(self._history.done)}; run more first"
             )
         if self._model is None:
-            learn = Model.learn_warily if self._method.screens else Model.learn
-            runs = self._history.observations()
+            runs, screen = self._history.observations(), self._method.screens
+            checkable = any(setting.count == np.inf for setting in self.space.settings)
             with one_thread():
-                self._model = learn(runs, self._surrogates, self._memory, self._seed)
+                self._model = Model.learn(
+                    runs, self._surrogates, self._memory, self._seed, screen, checkable
+                )
         return self._model
 
     def _region(self) -> Region:

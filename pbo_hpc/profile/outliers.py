@@ -54,6 +54,7 @@ def absurd(runs: Observations) -> tuple[set[int], set[int]]:
     hopeful: set[int] = set()
     for output, values in enumerate(runs.outputs):
         sides = beyond_gulf(values) * (-1 if output else 1)
+        sides[_whole_slices(runs.x[:, 0], values, sides != 0)] = 0
         good, bad = np.flatnonzero(sides < 0).tolist(), np.flatnonzero(sides > 0).tolist()
         found.update(bad)
         if not any(_confirmed(runs.x, values, run) for run in good):
@@ -104,6 +105,16 @@ def most_surprising(y: Array, draws: Array) -> list[tuple[int, float]]:
     if abs(miss[worst]) > 0.5 and errors[worst] > SURPRISE * typical:
         return [(worst, float(abs(miss[worst])))]
     return []
+
+
+def _whole_slices(control: Array, values: Array, cut_off: Array) -> Array:
+    """The runs of any control value at which all lie beyond the gulf, and close together."""
+    whole = np.zeros(len(values), dtype=bool)
+    for value in np.unique(control[cut_off]):
+        there = control == value
+        distance = np.abs(values[there] - np.median(values[~cut_off])).min()
+        whole |= there & cut_off[there].all() & (0 < np.ptp(values[there]) < 0.5 * distance)
+    return whole
 
 
 def _confirmed(x: Array, values: Array, run: int) -> bool:

@@ -74,20 +74,23 @@ def _search(task: _Task) -> Array:
     with one_thread():
         score = _scorer(task)
         best, lowest = _winners(score, snap(task.starts))
-        extra = len(task.starts[0, 0]) // 4  # more inputs take more rounds
-        steps = np.geomspace(WIDEST, NARROWEST, task.effort.rounds + extra)
-        if task.effort.thorough and task.region.space.requirements:
-            # On the edge of a requirement the error is first order in the distance, so go finer.
-            steps = np.append(
-                steps, np.geomspace(NARROWEST, NARROWEST / 20, task.effort.rounds // 2)
-            )
-        for step in steps:
+        for step in _steps(task):
             tries = _propose(best, step, rng)
             tries[:, :, 0] = grid
             rivals, scores = _winners(score, snap(tries))
             better = scores < lowest
             best[better], lowest[better] = rivals[better], scores[better]
     return best
+
+
+def _steps(task: _Task) -> Array:
+    """The typical step of each round. More inputs take more rounds."""
+    space, rounds = task.region.space, task.effort.rounds
+    steps = np.geomspace(WIDEST, NARROWEST, rounds + space.dim // 4)
+    if task.effort.thorough and space.requirements:
+        # On the edge of a requirement the error is first order in the distance, so go finer.
+        return np.append(steps, np.geomspace(NARROWEST, NARROWEST / 20, rounds // 2))
+    return steps
 
 
 def _scorer(task: _Task) -> Score:

@@ -131,6 +131,12 @@ def test_a_real_well_is_checked_and_taken_back(depth):
     assert optimizer.outliers() == []
 
 
+def test_a_control_value_whose_outputs_are_all_far_off_is_believed():
+    optimizer = make(18, 18, control={"c": {"values": [1, 2, 3]}})
+    spend(optimizer, lambda c, z: 1000 * c + (z - 0.5) ** 2)
+    assert optimizer.outliers() == []
+
+
 def test_a_gulf_is_a_gap_and_not_a_wide_range():
     assert not beyond_gulf(10.0 ** np.arange(12)).any()
     assert not beyond_gulf(np.array([0.0] * 9 + [5.0])).any()
