@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -35,12 +36,13 @@ class Solver:
                 stderr=stderr,
                 process_group=self._guard.pid,
             )
+        self._reaper = threading.Thread(target=self._shell.wait, daemon=True)
+        self._reaper.start()  # `wait` with a timeout would poll, and so notice the end late
 
     def wait(self, seconds: float) -> bool:
         """Whether the command has ended within `seconds`."""
-        with suppress(subprocess.TimeoutExpired):
-            self._shell.wait(seconds)
-        return self._shell.returncode is not None
+        self._reaper.join(seconds)
+        return not self._reaper.is_alive()
 
     def __enter__(self) -> Self:
         return self
@@ -48,7 +50,7 @@ class Solver:
     def __exit__(self, *_: object) -> None:
         # MPI launchers put their ranks in groups of their own, so descendants are ended too.
         family = psutil.Process().children(recursive=True)
-        self.code = self._shell.poll()
+        self.code = self._shell.returncode
         self._signal(family, signal.SIGTERM)
         others = [process for process in family if process.pid != self._guard.pid]
         deadline = time.monotonic() + KILL_AFTER
@@ -56,7 +58,6 @@ class Solver:
             time.sleep(0.05)
         self._signal(family, signal.SIGKILL)
         self._guard.communicate()
-        self._shell.poll()
 
     def _signal(self, family: list[psutil.Process], number: signal.Signals) -> None:
         with suppress(ProcessLookupError, PermissionError):

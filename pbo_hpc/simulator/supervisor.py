@@ -68,12 +68,13 @@ class Supervisor:
             while not (self._interruption() or time.monotonic() >= deadline):
                 if solver.wait(min(POLL, deadline - time.monotonic())):
                     break
+            signalled = self.terminated  # a signal that comes later finds the run finished
         code = solver.code
         # SLURM signals a job's processes in turn, so the solver can die before we are told.
         if "SLURM_JOB_ID" in os.environ and (code or diagnosis.was_signalled(Path())):
-            self._await_signal()
+            signalled = self._await_signal()
         # Even 0 is no success after SIGTERM, which a solver may answer with unconverged results.
-        if (code is None or self.terminated) and (interruption := self._interruption()):
+        if (code is None or signalled) and (interruption := self._interruption()):
             return interruption
         if code is None:
             raise RunFailure("timeout", f"still running after {simulator.timeout:g} s")
@@ -89,10 +90,11 @@ class Supervisor:
             return Outcome("interrupted", reason="job ended", detail=detail)
         return None
 
-    def _await_signal(self) -> None:
+    def _await_signal(self) -> bool:
         deadline = time.monotonic() + SIGNAL_GRACE
         while not self.terminated and time.monotonic() < deadline:
             time.sleep(0.05)
+        return self.terminated
 
     def _publish(self, outcome: Outcome) -> None:
         """A result that cost hours is worth waiting for room on the disk."""
