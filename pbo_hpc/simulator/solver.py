@@ -1,8 +1,10 @@
 """The solver's processes, kept together so that none outlives its attempt."""
 
+import ctypes
 import os
 import signal
 import subprocess
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -12,6 +14,7 @@ from typing import Self
 import psutil
 
 KILL_AFTER = 5.0
+PR_SET_CHILD_SUBREAPER = 36
 
 # Leads the solver's process group, and kills it when the supervisor's pipe closes, as it does
 # even on SIGKILL.
@@ -27,6 +30,8 @@ class Solver:
     code: int | None = None
 
     def __init__(self, command: str) -> None:
+        if sys.platform == "linux":  # so that orphans stay among our descendants
+            ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         self._guard = subprocess.Popen(["sh", "-c", _GUARD], stdin=subprocess.PIPE, process_group=0)
         with Path("stdout").open("wb") as stdout, Path("stderr").open("wb") as stderr:
             self._shell = subprocess.Popen(

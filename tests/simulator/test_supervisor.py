@@ -86,6 +86,7 @@ def test_results_written_in_answer_to_sigterm_are_not_results(attempt):
     os.kill(survivors(attempt)[0], signal.SIGTERM)
     supervisor.wait()
     assert attempt.outcome().status == "interrupted"
+    assert not survivors(attempt)
 
 
 def test_a_script_that_outlives_its_killed_solver_gives_no_result(attempt, monkeypatch):
