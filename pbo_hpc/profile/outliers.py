@@ -18,7 +18,8 @@ from pbo_hpc.surrogates.kernels import squared_distances
 BESIDE = 0.01  # how far from a doubted run its check is made
 GULF = 1000.0  # a gap this many times the range of the other outputs needs no model to be seen
 SURPRISE = 10.0  # otherwise, this many times the typical standardized leave-one-out error
-FEWEST_RUNS = 15  # for that test
+APART = 4.0  # or a gap this many times the others' range, above them
+FEWEST_RUNS = 15  # for those tests
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,10 @@ def most_surprising(y: Array, draws: Array) -> list[tuple[int, float]]:
     """
     if len(y) < FEWEST_RUNS:
         return []
+    # The output transform can stretch to take in one high value, which then surprises no more.
+    lowest, second, highest = np.sort(y)[[0, -2, -1]]
+    if highest - second > APART * (second - lowest) > 0:
+        return [(int(y.argmax()), float(highest - second))]
     lower, middle, upper = np.quantile(draws, [0.025, 0.5, 0.975], axis=0)
     miss = y - middle
     errors = 2 * np.abs(miss) / (np.where(miss > 0, upper - middle, middle - lower) + 1e-12)
