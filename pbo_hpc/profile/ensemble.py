@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,7 @@ class Block:
     count: int
     seed: tuple[int, ...]
 
+    @cached_property
     def paths(self) -> Paths:
         """A function from points to (outputs, count, points). Each call gives the same draws."""
         rng = np.random.default_rng(self.seed)
@@ -54,6 +55,10 @@ class Block:
         return lambda points: np.array(
             [path(points) + zero for path, zero in zip(paths, zeros, strict=True)]
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker makes `paths` anew, which costs less than sending them."""
+        return Block, (self.members, self.count, self.seed)
 
 
 @dataclass(frozen=True)
@@ -109,4 +114,4 @@ def _thread_pools() -> ThreadpoolController:
 def _draw(task: tuple[Block, Array]) -> Array:
     block, points = task
     with one_thread():
-        return block.paths()(points)
+        return block.paths(points)

@@ -94,7 +94,7 @@ def _steps(task: _Task) -> Array:
 
 
 def _scorer(task: _Task) -> Score:
-    paths = [block.paths() for block in task.blocks]
+    paths = [block.paths for block in task.blocks]
     # The clearance that each row needs. A band must reach into what may fail; a run must not.
     needed = np.full(
         (1 + task.effort.followed, 1), POSSIBLE if task.effort.thorough else task.region.runnable

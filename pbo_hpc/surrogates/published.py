@@ -33,9 +33,11 @@ class VecchiaPosterior:
         self.exact = Dense.build(places)
 
     def paths(self, count: int, rng: np.random.Generator) -> Paths:
-        """Unlike pathwise draws, these are fresh at every call: ask for all points at once."""
+        """Unlike pathwise draws, these are joint only within a call: ask for all points at once."""
+        seed = rng.integers(2**63)
 
         def draw(points: Array) -> Array:
+            rng = np.random.default_rng(seed)
             order = rng.permutation(len(points))
             places = np.vstack([self.places, self.warp(points[order])])
             neighbours = nearest_predecessors(places, DRAW_NEIGHBOURS, known=len(self.y))
