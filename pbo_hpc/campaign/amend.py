@@ -15,6 +15,7 @@ from pbo_hpc.campaign.model import quiet_profile, rebuild
 from pbo_hpc.errors import InputError, PboError
 from pbo_hpc.profile.history import MAX_RUNS
 from pbo_hpc.simulator.attempt import Outcome
+from pbo_hpc.simulator.diagnosis import OUT_OF_MEMORY
 from pbo_hpc.simulator.outputs import check_rules, read_outputs
 from pbo_hpc.simulator.spec import RunFailure
 from pbo_hpc.space import Point
@@ -23,7 +24,7 @@ from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.runs import Entry, Run
 from pbo_hpc.store.steps import Steps
 
-_NEVER_READ = ("crash", "timeout", "out of memory", "deck not filled")
+_NEVER_READ = ("crash", "timeout", OUT_OF_MEMORY, "deck not filled")
 
 
 def current_ledger(campaign: Campaign) -> Ledger:

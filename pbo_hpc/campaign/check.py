@@ -12,6 +12,7 @@ from pbo_hpc.cluster.scripts import Scripts
 from pbo_hpc.cluster.slurm import SlurmError
 from pbo_hpc.errors import InputError
 from pbo_hpc.simulator import case
+from pbo_hpc.simulator.attempt import Order
 from pbo_hpc.store.ledger import Ledger
 
 SHOWN_LINES = 60
@@ -25,12 +26,8 @@ def check(campaign: Campaign) -> Iterator[tuple[str, str]]:
     with naming(campaign.file):
         (point,) = campaign.space.decode(campaign.space.design(1, np.random.default_rng(0)))
         folder = campaign.home.attempt(ledger.next_number, 1).folder
-        places = {
-            "campaign_dir": str(campaign.folder),
-            "run_dir": str(folder),
-            "run": ledger.next_number,
-        }
-        filled = case.render(campaign.simulator, campaign.folder, {**point, **places})
+        order = Order(ledger.next_number, point, campaign.simulator, str(campaign.folder))
+        filled = case.render(campaign.simulator, campaign.folder, order.values(folder))
     yield "A sample run", ", ".join(f"{name} = {value}" for name, value in point.items())
     for name, text in filled.items():
         lines = text.splitlines()

@@ -78,7 +78,8 @@ class Cluster:
         if not self.queue or not self.scripts:
             return ""
         jobs = self.queue.view.named(self.scripts.tag)
-        waiting = [job for job in jobs if job.pending and not job.name.endswith("-controller")]
+        controller = self.scripts.tag + slurm.CONTROLLER_SUFFIX
+        waiting = [job for job in jobs if job.pending and job.name != controller]
         if self.queue.trouble or not waiting:
             return self.queue.trouble
         reasons = ", ".join(sorted({job.reason for job in waiting} - {"None"})) or "just submitted"

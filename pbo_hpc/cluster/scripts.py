@@ -12,7 +12,7 @@ from dask_jobqueue.slurm import SLURMJob
 
 from pbo_hpc.cluster.host import PYTHON, SUPERVISOR
 from pbo_hpc.cluster.site import Site
-from pbo_hpc.cluster.slurm import format_time
+from pbo_hpc.cluster.slurm import CONTROLLER_SUFFIX, format_time
 
 WORKER = "pbo_hpc.cluster.worker"
 RECONNECT = 90  # seconds for which an idle worker waits for the next controller
@@ -67,7 +67,7 @@ class Scripts:
 
     def controller(self, command: Sequence[str]) -> str:
         """Jobs of one name take turns, so each queues its successor with the same script."""
-        own, site, name = self.site.controller, self.site, f"{self.tag}-controller"
+        own, site, name = self.site.controller, self.site, self.tag + CONTROLLER_SUFFIX
         line = shlex.join([*PYTHON, "-m", "pbo_hpc", *command])
         log, turn = ".pbo/logs/controller-%j.log", "--dependency=singleton"
         if site.placement == "allocation":

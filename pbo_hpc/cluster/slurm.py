@@ -16,6 +16,7 @@ from pbo_hpc.store.home import Home
 
 COMMAND_TIMEOUT = 120.0
 CONTROLLER_SCRIPT = "controller.sh"
+CONTROLLER_SUFFIX = "-controller"  # after the campaign's tag, in a job's name
 
 # Every other state, even one that we have not met, is that of a job that may still act.
 _ENDED = frozenset(
@@ -165,7 +166,7 @@ def hosts(nodelist: str) -> list[str]:
 
 
 def controller_name(home: Home) -> str:
-    return f"{home.tag()}-controller"
+    return home.tag() + CONTROLLER_SUFFIX
 
 
 def queued_controller(home: Home) -> Job | None:

@@ -29,6 +29,11 @@ class Order:
     simulator: Simulator
     campaign_dir: str
 
+    def values(self, run_dir: Path) -> dict[str, Any]:
+        """What templates are filled with."""
+        places = {"campaign_dir": self.campaign_dir, "run_dir": str(run_dir), "run": self.run}
+        return {**self.inputs, **places}
+
 
 @dataclass(frozen=True)
 class Seat:

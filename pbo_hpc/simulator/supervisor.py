@@ -56,8 +56,7 @@ class Supervisor:
 
     def _solve(self, order: Order) -> Outcome:
         simulator = order.simulator
-        places = {"campaign_dir": order.campaign_dir, "run_dir": str(Path.cwd()), "run": order.run}
-        values = {**order.inputs, **places}
+        values = order.values(Path.cwd())
         try:
             command = case.prepare(simulator, Path(order.campaign_dir), Path.cwd(), values)
         except RunFailure as failure:  # nothing that the inputs could have caused
