@@ -4,12 +4,12 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from statistics import mean
 
 from pbo_hpc.errors import suggest
-from pbo_hpc.simulator.logs import BLOCK_BYTES, decode, lines_backwards
+from pbo_hpc.simulator.logs import BLOCK_BYTES, blocks_backwards, decode, lines_backwards
 from pbo_hpc.simulator.numerals import (
     DIVERGED,
     cut_short,
@@ -31,7 +31,10 @@ class Layout:
     separator: str
     width: int
     index: int
-    header: str = ""
+    header: str | None = None
+
+    def is_header(self, line: str) -> bool:
+        return line.strip() == self.header
 
 
 def read_column(path: Path, column: str | int, count: int) -> float:
@@ -61,29 +64,27 @@ def _cell(row: str, layout: Layout) -> str:
 
 def _rows_backwards(path: Path, layout: Layout) -> Iterator[str]:
     """The last line that is no comment, whatever it holds, then the rows of numbers before it."""
-    lines = (line for line in lines_backwards(path) if _has_content(line))
+    lines = (line for line in lines_backwards(path) if _has_content(line) or layout.is_header(line))
     last = next(lines)
-    if last.strip() == layout.header:
+    if layout.is_header(last):
         raise RunFailure("missing output", "the table has no row after its last header")
     yield last
     for line in lines:
-        if line.strip() == layout.header:
+        if layout.is_header(line):
             return
         if _is_row(line):
             yield line
 
 
 def _by_name(path: Path, column: str) -> Layout:
-    """The layout from the last line that names the column, and the first row under it."""
+    """The layout from the last header that names the column, and the table's first row."""
     wanted = column.strip().casefold()
     header, above_rows = None, ""
     for line in _head(path):
-        if wanted in line.casefold() and any(
-            wanted in map(str.casefold, _names(line, separator)) for separator in SEPARATORS
-        ):
+        if _naming(line, wanted):
             header = line
         elif header and _is_row(line):
-            return _match_header(header, line, column.strip())
+            return _match_header(_last_header(path, header, wanted), line, column.strip())
         elif line.strip() and not _is_row(line):
             above_rows = line
     if header:
@@ -91,6 +92,24 @@ def _by_name(path: Path, column: str) -> Layout:
     names = _names(above_rows, next((s for s in SEPARATORS if s in above_rows), " "))
     hint = suggest(column, names[:100]) if names else "the file has no header"
     raise RunFailure("missing output", f"there is no column '{column}'; {hint}")
+
+
+def _naming(line: str, wanted: str) -> list[list[str]]:
+    """The ways to cut a line into names, in lower case, that have the wanted one among them."""
+    if wanted not in (line := line.casefold()):
+        return []
+    return [names for separator in SEPARATORS if wanted in (names := _names(line, separator))]
+
+
+def _last_header(path: Path, first: str, wanted: str) -> str:
+    """A restarted solver may write its header again, with the columns in another order."""
+    readings = _naming(first, wanted)
+    for block in blocks_backwards(path):
+        for line in reversed(block.split("\n")) if wanted in block.casefold() else ():
+            for names, earlier in product(_naming(line, wanted), readings):
+                if len(names) == len(earlier) < 2 * sum(name in earlier for name in names):
+                    return line
+    return first
 
 
 def _match_header(header: str, row: str, column: str) -> Layout:

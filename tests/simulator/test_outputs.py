@@ -145,6 +145,15 @@ def test_a_doubtful_value_fails_the_run(read, text, rule, reason):
     assert caught.value.reason == reason
 
 
+@pytest.mark.parametrize("mark", ["", "# "])
+def test_columns_are_those_of_the_last_header(read, monkeypatch, mark):
+    monkeypatch.setattr(logs, "BLOCK_BYTES", 64)
+    before = f"{mark}step drag lift\n" + "1 0.1 5.0\n" * 20
+    after = f"{mark}Step Lift Drag\n" + "2 6.0 0.2\n" * 20 + "# drag has settled\n3 6.0 0.2\n"
+    assert read(before + after, column="drag") == 0.2
+    assert read(before + after, column="drag", mean_of_last=30) == 0.2
+
+
 def test_a_misspelt_column_gets_a_suggestion(read):
     with pytest.raises(RunFailure, match="did you mean 'Pressure_Drop'"):
         read(SU2, column="PressureDrop")
