@@ -3,12 +3,10 @@
 import shutil
 from pathlib import Path
 
-import zarr
-
 from pbo_hpc import files
 from pbo_hpc.errors import PboError
 from pbo_hpc.store.home import Home
-from pbo_hpc.store.table import DurableStore, Table, reading
+from pbo_hpc.store.table import DurableStore, Table, create_group, reading
 
 FORMAT = 1
 LEDGER_BLOCK, PROFILE_BLOCK = 256, 16  # rows in a chunk
@@ -24,8 +22,8 @@ def create(home: Home) -> None:
         )
     draft = home.state.with_suffix(files.DRAFT)
     shutil.rmtree(draft, ignore_errors=True)
-    zarr.create_group(DurableStore(draft), attributes={"format": FORMAT})
-    zarr.create_group(DurableStore(draft / "steps"))
+    create_group(DurableStore(draft), format=FORMAT)
+    create_group(DurableStore(draft / "steps"))
     Table.create(
         draft / "ledger", LEDGER_BLOCK, {name: (str, ["row"]) for name in ("entry", "copy")}
     )

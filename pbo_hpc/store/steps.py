@@ -20,7 +20,7 @@ from pbo_hpc import files
 from pbo_hpc.store.format import BAND, PROFILE_BLOCK, create_profiles
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.runs import Run
-from pbo_hpc.store.table import MAX_WIDTH, Damage, Table, reading
+from pbo_hpc.store.table import MAX_WIDTH, Damage, Table, create_group, reading
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -114,7 +114,7 @@ class Steps:
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
         described = asdict(step)
-        zarr.create_group(draft, attributes={"step": described, "checksum": _checksum(described)})
+        create_group(draft, step=described, checksum=_checksum(described))
         _write(draft / "chains", chains, {})
         _write(draft / "posterior", posterior, DIMENSIONS)
         draft.rename(self._folder / str(step.number))
@@ -153,7 +153,7 @@ class Steps:
 
 def _write(folder: Path, arrays: Arrays, dimensions: Mapping[str, list[str]]) -> None:
     checksums = {name: _checksum(values) for name, values in arrays.items()}
-    group = zarr.create_group(folder, attributes={"checksums": checksums})
+    group = create_group(folder, checksums=checksums)
     for name, array in arrays.items():
         values = np.asarray(array)
         group.create_array(

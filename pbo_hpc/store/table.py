@@ -39,12 +39,23 @@ def reading(path: Path) -> Iterator[None]:
 
 
 class DurableStore(LocalStore):
-    """Zarr renames its files into place, but does not wait until they are on the disk."""
+    """Zarr renames its files into place, but does not wait until they are on the disk.
+
+    Which of the two ways to write it takes depends on the codec pipeline that is configured.
+    """
 
     async def set(self, key: str, value: Buffer) -> None:
+        self.set_sync(key, value)
+
+    def set_sync(self, key: str, value: Buffer) -> None:
         path = self.root / key
         path.parent.mkdir(parents=True, exist_ok=True)
         files.replace(path, value.to_bytes())
+
+
+def create_group(store: LocalStore | Path, **attributes: Any) -> zarr.Group:
+    """In Zarr's format 3, whatever the user's own configuration of Zarr prefers."""
+    return zarr.create_group(store, zarr_format=3, attributes=attributes)
 
 
 class Table:
@@ -54,13 +65,14 @@ class Table:
         self.folder, self._block = folder, block
         self._arrays: dict[str, zarr.Array] = {}
         with reading(folder / "zarr.json"):
+            folder.stat()  # Zarr would make a missing folder, even for a reader
             self._group = zarr.open_group(DurableStore(folder), mode="r+", zarr_format=3)
             self.rows = int(self._group.attrs["rows"])  # type: ignore[arg-type]
 
     @staticmethod
     def create(folder: Path, block: int, columns: Mapping[str, tuple[Any, list[str]]]) -> None:
         """`columns` gives each array's type and dimension names; a chunk holds `block` rows."""
-        group = zarr.create_group(DurableStore(folder), attributes={"rows": 0})
+        group = create_group(DurableStore(folder), rows=0)
         for name, (dtype, dimensions) in columns.items():
             group.create_array(
                 name,

@@ -1,16 +1,20 @@
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import sys
 import time
 from dataclasses import asdict
 
+import numpy as np
 import pytest
 import xarray as xr
+import zarr
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from zarr.core.buffer.cpu import Buffer
 
 from pbo_hpc.errors import PboError
 from pbo_hpc.simulator.attempt import Outcome
@@ -18,6 +22,8 @@ from pbo_hpc.store.home import Home
 from pbo_hpc.store.lease import Lease
 from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.runs import MAX_INTERRUPTIONS, Run
+from pbo_hpc.store.steps import Step, Steps
+from pbo_hpc.store.table import DurableStore
 
 LAUNCHED = {"kind": "launched", "time": 0.0, "cores": 1}
 
@@ -119,6 +125,30 @@ def test_a_commit_that_cannot_be_written_changes_nothing(home):
         assert len(ledger.runs) == len(Ledger(home).runs) == 300
         ledger.commit(planned(301))
     assert len(Ledger(home).runs) == 301
+
+
+def test_a_preference_for_zarr_2_does_not_reach_the_store(tmp_path):
+    home, step = Home(tmp_path), Step(1, 3, "", {name: [0.0] for name in "cyab"}, {})
+    with zarr.config.set({"default_zarr_format": 2}), Lease(home) as lease:
+        Ledger(home, lease).commit(planned(1))
+        Steps(home).save(step, {"gp": np.ones(2)}, {}, keep_older=False)
+    assert (list(Ledger(home).runs), Steps(home).newest()) == ([1], step)
+    assert Steps(home).arrays(1, "chains")["gp"].tolist() == [1, 1]
+
+
+def test_both_of_zarrs_ways_to_write_reach_the_disk(tmp_path, monkeypatch):
+    synced, store = [], DurableStore(tmp_path)
+    monkeypatch.setattr(os, "fsync", lambda file: synced.append(os.fstat(file).st_ino))
+    store.set_sync("chunk", Buffer.from_bytes(b"rows"))
+    zarr.create_group(store)
+    assert {(tmp_path / name).stat().st_ino for name in ("chunk", "zarr.json")} <= set(synced)
+
+
+def test_a_reader_makes_no_folder(home):
+    shutil.rmtree(home.state / "ledger")
+    with pytest.raises(PboError, match="ledger/zarr"):
+        Ledger(home)
+    assert not (home.state / "ledger").exists()
 
 
 def test_the_ledger_opens_with_xarray(home):
