@@ -33,9 +33,8 @@ def campaign_logs(home: Home, lines: int) -> str:
     """The newest workers' and controllers' logs."""
     paths = []
     for kind in ("worker", "controller"):
-        paths += sorted(home.logs.glob(f"{kind}-*.log"), key=lambda path: path.stat().st_mtime)[
-            -NEWEST:
-        ]
+        by_age = sorted(home.logs.glob(f"{kind}-*.log"), key=lambda path: path.stat().st_mtime)
+        paths += by_age[-NEWEST:]
     return "\n".join(_ends(paths, lines)) or "No logs yet. For a run's, add its number."
 
 

@@ -85,7 +85,8 @@ class Progress:
         spent_before = ledger.spent() - sum(run.budgeted for run in ended)
         for run in ended:
             spent_before += run.budgeted
-            lines.append(f"[{spent_before}/{snapshot.budget}] {_ending(snapshot, run)}")
+            tally = f"{spent_before}/{snapshot.budget}" if run.origin == "campaign" else run.origin
+            lines.append(f"[{tally}] {_ending(snapshot, run)}")
         self._closed, self._dashboard = closed, beacon.dashboard
         self._state = (beacon.state, beacon.note)
         return lines
