@@ -9,6 +9,7 @@ from typing import Any
 from uuid import uuid4
 
 DRAFT = ".partial"
+CAMPAIGN, STATE, REPORT = "campaign.toml", "state.zarr", "report.html"  # in a campaign's folder
 
 
 def replace(path: Path, content: bytes) -> None:

@@ -16,12 +16,12 @@ from pbo_hpc.campaign.schema import CampaignFile, Plan, explain
 from pbo_hpc.cluster.scripts import Scripts
 from pbo_hpc.cluster.site import Site
 from pbo_hpc.errors import InputError
+from pbo_hpc.files import CAMPAIGN
 from pbo_hpc.simulator import case
 from pbo_hpc.simulator.spec import Simulator
 from pbo_hpc.space import Space
 from pbo_hpc.store.home import Home
 
-FILE = "campaign.toml"
 MAX_FILE_BYTES = 1 << 20
 START_UP = 15.0  # seconds of a job's wall time that no run can use
 
@@ -44,7 +44,7 @@ class Campaign:
 
     @property
     def file(self) -> Path:
-        return self.folder / FILE
+        return self.folder / CAMPAIGN
 
     @property
     def cores(self) -> int:
@@ -72,7 +72,7 @@ def naming(file: Path) -> Iterator[None]:
 
 
 def load(folder: Path, home: Home, local: bool = False) -> Campaign:
-    file = folder / FILE
+    file = folder / CAMPAIGN
     if not file.is_file():
         raise InputError(f"{file} does not exist. `pbo init {folder}` writes one.")
     with naming(file):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from pbo_hpc import files
 from pbo_hpc.errors import InputError
 
 CAMPAIGN = """\
@@ -50,7 +51,7 @@ def heat_loss(thickness, density, wool_share):
 def write_demo(folder: Path) -> None:
     """Write the demo's files, or leave those of an earlier demo to be resumed."""
     folder.mkdir(parents=True, exist_ok=True)
-    texts = {folder / "campaign.toml": CAMPAIGN, folder / "model.py": MODEL}
+    texts = {folder / files.CAMPAIGN: CAMPAIGN, folder / "model.py": MODEL}
     for path, text in texts.items():
         if path.exists() and path.read_text(encoding="utf-8").partition("\n")[0] not in text:
             raise InputError(f"{path} is not the demo's; name an empty folder: `pbo demo DIR`")

@@ -4,6 +4,7 @@ import json
 import os
 from pathlib import Path
 
+from pbo_hpc import files
 from pbo_hpc.errors import InputError
 from pbo_hpc.simulator.case import RUN_NAMES, placeholders
 
@@ -71,7 +72,7 @@ _NO_COMMAND = "echo 'Set the command under [simulator] in campaign.toml' >&2; ex
 
 def write_campaign(folder: Path, case: Path | None) -> Path:
     """Write `folder`/campaign.toml, for a `case` folder or else for a small model.py beside it."""
-    path = folder / "campaign.toml"
+    path = folder / files.CAMPAIGN
     if case is None:
         text = _CAMPAIGN.format(
             runs=30,
@@ -79,14 +80,14 @@ def write_campaign(folder: Path, case: Path | None) -> Path:
             inputs="bend = [0.0, 1.0]\nbleed = [0.0, 1.0]",
             simulator=_FUNCTION,
         )
-        files = {path: text, folder / "model.py": _MODEL}
+        texts = {path: text, folder / "model.py": _MODEL}
     else:
-        files = {path: _for_case(folder, case)}
-    for existing in filter(os.path.lexists, files):
+        texts = {path: _for_case(folder, case)}
+    for existing in filter(os.path.lexists, texts):
         raise InputError(f"{existing} exists already; move it away or choose another folder")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for file, text in files.items():
+        for file, text in texts.items():
             file.write_text(text, encoding="utf-8")
     except OSError as error:
         raise InputError(f"can't write in {folder} ({error.strerror}); choose another") from None

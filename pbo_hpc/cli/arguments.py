@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pbo_hpc.errors import InputError
+from pbo_hpc.files import CAMPAIGN
 from pbo_hpc.store.home import Home
 
 if TYPE_CHECKING:
@@ -39,15 +40,15 @@ def spell_out(words: list[str]) -> list[str]:
 
 
 def campaign_folder(folder: Path) -> Path:
-    return (folder.parent if folder.name == "campaign.toml" else folder).resolve()
+    return (folder.parent if folder.name == CAMPAIGN else folder).resolve()
 
 
 def home_of(folder: Path, out: Path | None) -> Home:
     """For commands that read the store, and so work even when the campaign file is broken."""
     folder = campaign_folder(folder)
     home = Home(out.resolve() if out else folder)
-    if not home.state.exists() and not (folder / "campaign.toml").exists():
-        raise InputError(f"{folder} has no campaign.toml. `pbo init {folder}` writes one.")
+    if not home.state.exists() and not (folder / CAMPAIGN).exists():
+        raise InputError(f"{folder} has no {CAMPAIGN}. `pbo init {folder}` writes one.")
     return home
 
 
@@ -60,6 +61,6 @@ def campaign_at(folder: Path, out: Path | None, local: bool = False) -> "Campaig
 def budget_at(folder: Path) -> int | None:
     """The campaign file's `runs`, without the cost of checking the rest."""
     with suppress(OSError, ValueError, KeyError, TypeError):
-        text = (campaign_folder(folder) / "campaign.toml").read_text(encoding="utf-8-sig")
+        text = (campaign_folder(folder) / CAMPAIGN).read_text(encoding="utf-8-sig")
         return int(tomllib.loads(text)["campaign"]["runs"])
     return None

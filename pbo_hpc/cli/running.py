@@ -45,7 +45,7 @@ def demo(
     write_demo(folder)
     campaign = campaign_at(folder, out)
     announce(drive(campaign))
-    write_report(campaign.home, report := campaign.home.folder / "report.html")
+    write_report(campaign.home, report := campaign.home.report)
     print(f"Open {report} in a browser.")
 
 

@@ -67,7 +67,7 @@ def report(
 
         write_figure(home, figure)
         print(f"Wrote {figure}")
-    write_report(home, path := home.folder / "report.html")
+    write_report(home, path := home.report)
     print(f"Wrote {path}")
 
 

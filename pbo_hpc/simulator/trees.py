@@ -4,8 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
-_NEVER_CASE = {".pbo", "state.zarr", ".git", ".venv", "__pycache__"}
-_BESIDE_A_CAMPAIGN = {"runs", "report.html", "campaign.toml"}
+from pbo_hpc.files import CAMPAIGN, REPORT, STATE
+
+_NEVER_CASE = {".pbo", STATE, ".git", ".venv", "__pycache__"}
+_BESIDE_A_CAMPAIGN = {"runs", REPORT, CAMPAIGN}
 
 
 def case_entries(folder: Path, run_dir: Path | None = None) -> Iterator[PurePosixPath]:
@@ -13,7 +15,7 @@ def case_entries(folder: Path, run_dir: Path | None = None) -> Iterator[PurePosi
     above_run = run_dir.resolve().parents if run_dir else ()
 
     def walk(parent: Path) -> Iterator[Path]:
-        is_campaign = any((parent / name).exists() for name in ("campaign.toml", "state.zarr"))
+        is_campaign = any((parent / name).exists() for name in (CAMPAIGN, STATE))
         for path in sorted(parent.iterdir()):
             if path.name in _NEVER_CASE or (is_campaign and path.name in _BESIDE_A_CAMPAIGN):
                 continue

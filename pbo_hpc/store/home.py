@@ -17,11 +17,15 @@ class Home:
 
     @property
     def state(self) -> Path:
-        return self.folder / "state.zarr"
+        return self.folder / files.STATE
 
     @property
     def runs(self) -> Path:
         return self.folder / "runs"
+
+    @property
+    def report(self) -> Path:
+        return self.folder / files.REPORT
 
     @property
     def leases(self) -> Path:
