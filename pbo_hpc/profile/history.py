@@ -36,12 +36,14 @@ class History:
     failed: list[Point] = field(default_factory=list)
     outcomes: list[bool] = field(default_factory=list)  # of all finished runs, in order
     pending: list[Point] = field(default_factory=list)
+    _encoded: Array | None = None
 
     def add(self, point: Mapping[str, Any], result: Any) -> None:
         parsed, outputs = self.space.parse(point), self._read(result)
         if len(self.done) + len(self.failed) >= MAX_RUNS:
             raise InputError(f"runs: the limit is {MAX_RUNS:,}; leave some out")
         self.forget(parsed)
+        self._encoded = None
         self.outcomes.append(outputs is not None)
         if outputs is None:
             self.failed.append(parsed)
@@ -58,12 +60,18 @@ class History:
             if gaps.min() < 1e-3:
                 del self.pending[gaps.argmin()]
 
+    def finished(self) -> Array:
+        """The settings of the runs that succeeded, then of those that failed."""
+        if self._encoded is None:
+            self._encoded = self.space.encode([*self.done, *self.failed])
+        return self._encoded
+
     def known(self) -> Array:
         """Every setting that has been run or is running."""
-        return self.space.encode([*self.done, *self.failed, *self.pending])
+        return np.vstack([self.finished(), self.space.encode(self.pending)])
 
     def observations(self) -> Observations:
-        x = self.space.encode(self.done)
+        x, failed = np.split(self.finished(), [len(self.done)])
         values = {name: np.array([run[name] for run in self.outputs]) for name in self._needed()}
         lines = self.space.output_requirements
         margins = np.empty((len(lines), len(x)))
@@ -73,7 +81,7 @@ class History:
             defined = np.abs(row) < LARGEST
             row[~defined] = -np.abs(row[defined]).max(initial=0.0) or -1.0
         outputs = np.vstack([self.sign * values[self.objective], margins])
-        return Observations(x, outputs, self.space.encode(self.failed))
+        return Observations(x, outputs, failed)
 
     def _needed(self) -> list[str]:
         required = (name for line in self.space.output_requirements for name in line.outputs)

@@ -233,7 +233,7 @@ class ProfileOptimizer:
         if self._model:
             viability = self._model.viability()
         else:
-            viability = Viability.learn(*map(self.space.encode, (history.done, history.failed)))
+            viability = Viability.learn(*np.split(history.finished(), [len(history.done)]))
         return Region(self.space, viability, runnable(history.outcomes[self.initial :]))
 
     def _ensemble(self, effort: Effort) -> Ensemble:

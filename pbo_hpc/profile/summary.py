@@ -21,14 +21,20 @@ def summarize(draws: Array) -> Summary:
     mean = np.where(feasible, draws, 0).sum(axis=0) / np.maximum(feasible.sum(axis=0), 1)
     safest = chance.max(axis=1)
     choice = np.where(chance >= np.minimum(SURE, safest)[:, None], mean, np.inf).argmin(axis=1)
-    value, lower, upper = np.full((3, len(choice)), np.nan)
-    for index in np.flatnonzero(safest >= LIKELY):
-        there, minima = draws[:, index, choice[index]], draws[:, index].min(axis=1)
-        value[index], upper[index] = np.quantile(there[np.isfinite(there)], [0.5, 0.975])
-        lower[index] = np.quantile(minima[np.isfinite(minima)], 0.025)
-        if not feasible[:, index].all():
-            lower[index] -= _slack(mean[index, chance[index] >= SURE])
-    return Summary(choice, value, lower, upper)
+    value, upper = _quantiles(draws[:, np.arange(len(choice)), choice], [0.5, 0.975])
+    (lower,) = _quantiles(draws.min(axis=2), [0.025])
+    for index in np.flatnonzero(~feasible.all(axis=(0, 2))):
+        lower[index] -= _slack(mean[index, chance[index] >= SURE])
+    return Summary(choice, *np.where(safest >= LIKELY, [value, lower, upper], np.nan))
+
+
+def _quantiles(values: Array, levels: list[float]) -> Array:
+    """Of each column's finite values, (levels, columns). Few columns have any others."""
+    finite = np.isfinite(values)
+    found = np.quantile(np.where(finite, values, 0), levels, axis=0)
+    for column in np.flatnonzero(finite.any(axis=0) & ~finite.all(axis=0)):
+        found[:, column] = np.quantile(values[finite[:, column], column], levels)
+    return found
 
 
 def _slack(means: Array) -> float:
