@@ -100,14 +100,17 @@ def members(
     sweeps: int,
     rng: np.random.Generator,
 ) -> list[Member]:
-    """`count` states, shared out by weight, from the chains and from `sweeps` more advances."""
+    """`count` states, shared out by weight, from the chains and from `sweeps` more advances.
+
+    The first third of those are left out, as a chain may still be catching up with the last runs.
+    """
     edges = np.rint(np.cumsum([0, *fit.weights.values()]) * count).astype(int)
     chosen = []
     for (name, chain), share in zip(fit.chains.items(), np.diff(edges), strict=True):
         stretches = [chain]
         for _ in range(sweeps if share else 0):
             stretches.append(surrogates[name].advance(target.x, target.y, stretches[-1], rng))
-        states = np.vstack(stretches)[::-1]
+        states = np.vstack(stretches[len(stretches) // 3 :])[::-1]
         spaced = np.arange(share) * len(states) // max(share, 1)
         chosen += [Member(surrogates[name], target, state) for state in states[spaced]]
     return chosen

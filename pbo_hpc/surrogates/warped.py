@@ -17,6 +17,9 @@ LEAPS = {False: 5, True: 14}  # in a trajectory; the deep GP's steps come out sh
 CAUTION = {False: 1.0, True: 1.2}
 BURN_IN = 6  # sweeps from cold, each of STATES trajectories under a fresh mass matrix
 KEPT_SWEEPS = 6  # after those; the first states are spread over them
+# Among few runs, one more can move the posterior far, and a chain falls behind. Sweeps are cheap
+# then, so below this many runs each advance makes twice as many.
+FEW_RUNS = {False: 100, True: 200}
 MOST_RUNS = 250  # that the parameters are sampled from; the posterior is conditioned on all
 FIRST_STEP = 0.1
 FAR = 12.0  # prior standard deviations beyond which θ is not tried, as its exponentials overflow
@@ -33,13 +36,14 @@ class WarpedGP:
         cold = np.append(np.zeros(prior.size), FIRST_STEP)
         if not np.ptp(runs.u):
             return np.tile(cold, (STATES, 1))
-        leaps = LEAPS[self.deep]
+        pace = 2 if len(y) < FEW_RUNS[self.deep] else 1
         if chain is not None and chain.shape[1] == len(cold) and chain[-1, :-1].any():
-            return _sweep(prior, runs, chain[-1], leaps, rng)
-        sweeps = [cold[None]]
-        for _ in range(BURN_IN + KEPT_SWEEPS):
-            sweeps.append(_sweep(prior, runs, sweeps[-1][-1], leaps, rng))
-        return np.vstack(sweeps[-KEPT_SWEEPS:])[KEPT_SWEEPS - 1 :: KEPT_SWEEPS]
+            sweeps, burnt, kept = [chain], 0, pace
+        else:
+            sweeps, burnt, kept = [cold[None]], pace * BURN_IN, pace * KEPT_SWEEPS
+        for _ in range(burnt + kept):
+            sweeps.append(_sweep(prior, runs, sweeps[-1][-1], LEAPS[self.deep], rng))
+        return np.vstack(sweeps[-kept:])[kept - 1 :: kept]
 
     def condition(self, x: Array, y: Array, state: Array) -> PathwisePosterior:
         prior = build_prior(x.shape[1], self.deep)
