@@ -146,3 +146,34 @@ def kink4(unit: np.ndarray) -> np.ndarray:
         0.3 + z2**2 + 0.3 * np.sin(3 * c),
     ]
     return np.max(cases, axis=0) + (z3 - 0.2 - 0.5 * c) ** 2
+
+
+def absorber3(unit: np.ndarray) -> np.ndarray:
+    """The highest resonance of a lightly damped machine, against the mass of its absorber."""
+    mass, tuning, damping = _scaled(unit, (0.02, 0.25), (0.6, 1.1), (0.02, 0.4))[:, :, None]
+    s = 1j * np.linspace(0.5, 1.5, 201)
+    link = tuning**2 + 2 * damping * tuning * s
+    return np.abs(1 / (1 + 0.02 * s + s**2 + mass * s**2 * link / (link + s**2))).max(axis=1)
+
+
+def coating4(unit: np.ndarray) -> np.ndarray:
+    """Mean visible reflectance, in percent, of three layers, against the glass's index."""
+    glass, *depths = _scaled(unit, (1.45, 1.9), (0, 150), (0, 150), (0, 150))[:, :, None]
+    wavelength, admittance = np.linspace(420, 680, 14), glass
+    for index, depth in zip((1.7, 2.1, 1.38), depths, strict=True):
+        turn = 1j * np.tan(2 * np.pi * index * depth / wavelength)
+        admittance = (admittance + index * turn) / (1 + admittance * turn / index)
+    return 100 * (np.abs((1 - admittance) / (1 + admittance)) ** 2).mean(axis=1)
+
+
+def ackley4(unit: np.ndarray) -> np.ndarray:
+    """Ackley's rippled funnel, near its tip, which drifts with the control."""
+    x = 3 * (unit - 0.4 - unit[:, :1] * [0, 0.3, -0.2, 0.1])
+    funnel = 20 * (1 - np.exp(-0.2 * np.sqrt((x**2).mean(1))))
+    return funnel + np.e - np.exp(np.cos(2 * np.pi * x).mean(1))
+
+
+def michalewicz5(unit: np.ndarray) -> np.ndarray:
+    """Michalewicz's valleys in a plain, at a steepness of 1."""
+    x = np.pi * unit
+    return -(np.sin(x) * np.sin(np.arange(1, 6) * x**2 / np.pi) ** 2).sum(1)

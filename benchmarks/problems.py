@@ -62,10 +62,14 @@ PROBLEMS = {
         Problem(functions.ripples3, 3, 20, 55, "extra"),
         Problem(functions.goldstein2, 2, 12, 40, "extra"),
         Problem(functions.inert7, 7, 25, 55, "extra"),
-        Problem(functions.rosenbrock4, 4, 25, 60, "held-out"),
-        Problem(functions.circuit6, 6, 18, 36, "held-out"),
-        Problem(functions.basins3, 3, 20, 50, "held-out"),
-        Problem(functions.kink4, 4, 20, 50, "held-out"),
+        Problem(functions.rosenbrock4, 4, 25, 60, "extra"),
+        Problem(functions.circuit6, 6, 18, 36, "extra"),
+        Problem(functions.basins3, 3, 20, 50, "extra"),
+        Problem(functions.kink4, 4, 20, 50, "extra"),
+        Problem(functions.absorber3, 3, 15, 45, "held-out"),
+        Problem(functions.coating4, 4, 25, 75, "held-out"),
+        Problem(functions.ackley4, 4, 25, 75, "held-out"),
+        Problem(functions.michalewicz5, 5, 35, 100, "held-out"),
     )
 }
 
