@@ -16,6 +16,7 @@ from pbo_hpc.surrogates.base import Array
 
 SCATTERED, NEAR_RUNS, HINTS = 20, 16, 12  # starting points of each kind, in each slice
 WIDEST, NARROWEST = 0.25, 0.02  # typical steps of the first round and of the last
+NEIGHBOURS = np.array([-3, -1, -1, 1, 1, 3])  # slices to borrow from, counted from this one
 CAUTION = 4.5  # deviations by which the mean's minimizer keeps clear of a requirement
 INFEASIBLE = 1e9  # above any standardized output
 
@@ -136,10 +137,10 @@ def _propose(best: Array, step: float, rng: np.random.Generator) -> Array:
     stepped = parents + size * moved * rng.standard_normal(parents.shape)
 
     here, row = np.arange(slices)[:, None], np.arange(rows)
-    reach = rng.choice([-3, -1, -1, 1, 1, 3], (slices, rows))
+    reach = NEIGHBOURS[rng.integers(len(NEIGHBOURS), size=(slices, rows))]
     ahead, behind = (parents[np.clip(here + way * reach, 0, slices - 1), row] for way in (1, -1))
     mates = [parents[here, rng.integers(rows, size=(slices, rows))] for _ in range(2)]
-    options = [ahead, (ahead + behind) / 2, parents + 0.6 * (mates[0] - mates[1])]
-    borrowed = np.choose(rng.integers(3, size=(slices, rows, 1)), options)
+    options = np.array([ahead, (ahead + behind) / 2, parents + 0.6 * (mates[0] - mates[1])])
+    borrowed = options[rng.integers(3, size=(slices, rows)), here, row]
     stale = (borrowed[:, :, 1:] == parents[:, :, 1:]).all(axis=2, keepdims=True)
     return np.concatenate([stepped, np.where(stale, 2 * parents - stepped, borrowed)], axis=1)

@@ -66,6 +66,8 @@ class Input(ABC):
         return self.snap(uniform[:, None])
 
     def _number(self, value: Any) -> float:
+        if type(value) is float and math.isfinite(value):  # nearly every call, and a hot one
+            return value
         with suppress(TypeError, ValueError, OverflowError):
             if not isinstance(value, bool | np.bool_) and math.isfinite(number := float(value)):
                 return number

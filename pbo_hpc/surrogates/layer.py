@@ -11,7 +11,8 @@ from scipy.linalg.lapack import dpotrf, dpotri, dpotrs
 
 from pbo_hpc.surrogates.base import Array
 from pbo_hpc.surrogates.kernels import squared_distances
-from pbo_hpc.surrogates.vecchia import Vecchia, correlate, lower_correlation, nearest_predecessors
+from pbo_hpc.surrogates.neighbours import nearest_predecessors
+from pbo_hpc.surrogates.vecchia import Vecchia, correlate, lower_correlation
 
 NUGGET = 1.5e-8
 FIT_NEIGHBOURS = 25

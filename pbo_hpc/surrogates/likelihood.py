@@ -1,89 +1,21 @@
 """The log posterior density of θ, its gradient and its curvature.
 
-    K = blend(W, W) + Φᵀ diag(trend) Φ + total · 11ᵀ + noise · I
     log p(y | θ) = -½ log|K| - (n / 2) log(gᵀ K⁻¹ g) + Σ log g'(u) + constant
 
-Φ is the basis at the runs, g the transformed and centred output, and `total` the prior variance at
-a point. The overall scale τ² is integrated out under the prior 1 / τ².
+K is the covariance among the runs, and g the transformed and centred output. The overall scale τ²
+is integrated out under the prior 1 / τ².
 """
 
-from dataclasses import dataclass, replace
-
 import numpy as np
-from scipy.linalg import cho_solve, lapack, solve_triangular
+from scipy.linalg import lapack, solve_triangular
 
 from pbo_hpc.surrogates.base import Array
+from pbo_hpc.surrogates.covariance import JITTER, factorize, invert
 from pbo_hpc.surrogates.kernels import blend_with_slopes
-from pbo_hpc.surrogates.polynomials import basis
-from pbo_hpc.surrogates.prior import Parameters, Prior
-from pbo_hpc.surrogates.transform import Transform, least_gaps
+from pbo_hpc.surrogates.prior import Prior
+from pbo_hpc.surrogates.scaling import Runs
 
-JITTER = 1e-10  # the least noise, as a share of the prior variance
 PROBES = 4  # simulated data sets behind the curvature
-
-
-@dataclass(frozen=True)
-class Runs:
-    """The data, scaled so that the settings and the outputs `u` all lie in [0, 1]."""
-
-    corner: Array
-    sides: Array
-    lowest: float
-    spread: float
-    features: Array  # Φ, (terms, runs)
-    u: Array
-    floors: Array
-
-    @classmethod
-    def scale(cls, x: Array, y: Array) -> "Runs":
-        corner = x.min(axis=0, initial=0.0)
-        sides = x.max(axis=0, initial=1.0) - corner
-        spread = float(np.ptp(y))
-        u = (y - y.min()) / (spread or 1.0)
-        return cls(corner, sides, y.min(), spread, basis((x - corner) / sides), u, least_gaps(u))
-
-    def thinned(self, most: int) -> "Runs":
-        """An even sample, scaled as the whole is. Adding a run swaps at most one of its members."""
-        golden = np.arange(len(self.u)) * (np.sqrt(5) - 1) / 2 % 1
-        kept = np.sort(np.argsort(golden)[:most])
-        return replace(self, features=np.ascontiguousarray(self.features[:, kept]), u=self.u[kept])
-
-    def features_at(self, points: Array) -> Array:
-        return basis((points - self.corner) / self.sides)
-
-    def transform(self, parameters: Parameters) -> Transform:
-        return Transform(*(self.floors + parameters.gaps))
-
-    def output(self, parameters: Parameters, g: Array) -> Array:
-        """From transformed values back to y."""
-        return self.lowest + self.spread * self.transform(parameters).inverse(g)
-
-
-def total_variance(parameters: Parameters) -> float:
-    return 1 + parameters.rough + parameters.trend.sum()
-
-
-def noise_variance(parameters: Parameters) -> float:
-    return parameters.nugget + JITTER * total_variance(parameters)
-
-
-def factorize(kernel: Array, parameters: Parameters, features: Array) -> Array:
-    """The lower Cholesky factor of K, given its kernel part."""
-    scaled = features * np.sqrt(parameters.trend)[:, None]
-    covariance = scaled.T @ scaled
-    covariance += kernel
-    covariance += total_variance(parameters)
-    covariance.flat[:: len(kernel) + 1] += noise_variance(parameters)
-    factor, failed = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
-    if failed:
-        raise np.linalg.LinAlgError("the covariance is not positive definite")
-    return factor
-
-
-def invert(factor: Array) -> Array:
-    """K⁻¹ from the Cholesky factor."""
-    root = lapack.dtrtri(factor, lower=True)[0]
-    return root.T @ root
 
 
 class Density:
@@ -94,7 +26,7 @@ class Density:
         self.parameters = at = prior.parameters(theta)
         self.latent = at.warp @ runs.features
         kernel, self.by_rough, self.by_stretch, self.by_r2 = blend_with_slopes(
-            self.latent, 1.0, at.rough, at.stretch
+            self.latent, at.rough, at.stretch
         )
         self.factor = factorize(kernel, at, runs.features)
         self.transform = runs.transform(at)
@@ -176,8 +108,3 @@ class Density:
         gaps = self.parameters.gaps
         centred = moved - moved.mean(axis=1, keepdims=True)
         return gaps[:, None] * centred, gaps * log_slope.sum(axis=1)
-
-
-def solve(factor: Array, right: Array) -> Array:
-    """K⁻¹ right."""
-    return cho_solve((factor, True), right, check_finite=False)

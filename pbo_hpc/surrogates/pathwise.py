@@ -12,16 +12,16 @@ from scipy.linalg import solve_triangular
 from scipy.special import betaln
 
 from pbo_hpc.surrogates.base import Array, Paths
-from pbo_hpc.surrogates.kernels import blend
-from pbo_hpc.surrogates.likelihood import (
-    Runs,
+from pbo_hpc.surrogates.covariance import (
     factorize,
     invert,
     noise_variance,
     solve,
     total_variance,
 )
+from pbo_hpc.surrogates.kernels import blend
 from pbo_hpc.surrogates.prior import Parameters
+from pbo_hpc.surrogates.scaling import Runs
 from pbo_hpc.surrogates.spectral import spectrum, waves
 
 CACHED = 60_000  # kernel entries worked on at a time, so that they stay in the processor's cache
@@ -111,4 +111,4 @@ class _Paths:
 
 
 def _kernel(parameters: Parameters, left: Array, right: Array) -> Array:
-    return blend(left, right, 1.0, parameters.rough, parameters.stretch)
+    return blend(left, right, parameters.rough, parameters.stretch)

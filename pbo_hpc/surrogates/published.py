@@ -14,8 +14,9 @@ import numpy as np
 
 from pbo_hpc.surrogates.base import Array, Paths, Posterior
 from pbo_hpc.surrogates.layer import NUGGET, Dense, Layer, correlation
+from pbo_hpc.surrogates.neighbours import nearest_predecessors
 from pbo_hpc.surrogates.samplers import elliptical_slice, sliding_metropolis
-from pbo_hpc.surrogates.vecchia import Vecchia, nearest_predecessors
+from pbo_hpc.surrogates.vecchia import Vecchia
 
 PRIOR_SHAPE = 1.5  # each θ has a gamma prior with this shape, and one of these rates
 GP_RATE, LATENT_RATE, OUTER_RATE = 2.6, 0.975, 0.65

@@ -14,9 +14,8 @@ import numpy as np
 from numba import njit
 
 from pbo_hpc.surrogates.base import Array
-from pbo_hpc.surrogates.kernels import decay
-
-NONE = -1  # pads the neighbours of a point that has too few predecessors
+from pbo_hpc.surrogates.kernels import distances_from, matern
+from pbo_hpc.surrogates.neighbours import NONE
 
 _compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
 
@@ -48,17 +47,11 @@ class Vecchia:
         return values[first:]
 
 
-def nearest_predecessors(places: Array, size: int, known: int = 0) -> Array:
-    """For each point after the first `known`, the indices of the `size` nearest before it."""
-    return _nearest(np.ascontiguousarray(places.T), min(size, len(places)), known)
-
-
 @_compiled
 def correlate(r2: Array) -> Array:
     """Replace a vector of squared distances by Matérn 5/2 correlations, and return it."""
     for i in range(len(r2)):
-        s = min(np.sqrt(5 * r2[i]), 45.0)
-        r2[i] = (1 + s + s * s * (1 / 3)) * decay(s)
+        r2[i] = matern(min(np.sqrt(5 * r2[i]), 45.0))
     return r2
 
 
@@ -68,7 +61,7 @@ def lower_correlation(columns: Array, nugget: float) -> Array:
     points = columns.shape[1]
     triangle = np.empty(_row(points))
     for i in range(points):
-        _distances(columns, i, triangle[_row(i) : _row(i + 1)])
+        distances_from(columns, i, columns, triangle[_row(i) : _row(i + 1)])
     correlate(triangle)
     upper = np.zeros((points, points))
     for i in range(points):
@@ -76,61 +69,6 @@ def lower_correlation(columns: Array, nugget: float) -> Array:
             upper[j, i] = triangle[_row(i) + j]
         upper[i, i] += nugget
     return upper.T
-
-
-@_compiled
-def _distances(columns: Array, point: int, r2: Array) -> None:
-    """Squared distances from one of `columns` (dim, points) to the first len(r2) of them."""
-    r2[:] = 0.0
-    for axis in range(len(columns)):
-        origin = columns[axis, point]
-        for j in range(len(r2)):
-            r2[j] += (columns[axis, j] - origin) ** 2
-
-
-@_compiled
-def _nearest(columns: Array, size: int, known: int) -> Array:
-    """Brute force, which at these sizes beats a tree that would have to grow point by point."""
-    points = columns.shape[1]
-    neighbours = np.full((points - known, size), NONE, dtype=np.int32)
-    r2, kept = np.empty(points), np.ones(size)
-    for point in range(known, points):
-        _distances(columns, point, r2[:point])
-        chosen = neighbours[point - known]
-        farthest = _enclosing(r2[:point], size, guess=0.7 * kept[0])
-        kept[:] = farthest
-        for other in range(point):
-            if r2[other] < farthest:
-                _replace_farthest(kept, chosen, r2[other], other)
-                farthest = kept[0]
-    return neighbours
-
-
-@_compiled
-def _enclosing(r2: Array, size: int, guess: float) -> float:
-    """A limit with at least `size` of r2 under it. Counting is far cheaper than heap work."""
-    for _ in range(12):
-        inside = 0
-        for j in range(len(r2)):
-            inside += r2[j] < guess
-        if inside >= size:
-            return guess
-        guess *= 1.2
-    return 1e300
-
-
-@_compiled
-def _replace_farthest(kept: Array, chosen: Array, r2: float, index: int) -> None:
-    """`kept` is a heap of squared distances, the greatest first, and `chosen` moves with it."""
-    slot = 0
-    while 2 * slot + 1 < len(kept):
-        child = 2 * slot + 1
-        child += kept[min(child + 1, len(kept) - 1)] > kept[child]
-        if kept[child] <= r2:
-            break
-        kept[slot], chosen[slot] = kept[child], chosen[child]
-        slot = child
-    kept[slot], chosen[slot] = r2, index
 
 
 @_compiled
@@ -146,7 +84,7 @@ def _regress(places: Array, neighbours: Array, nugget: float) -> tuple[Array, Ar
             source = neighbours[point, slots[i]] if i < last else len(places) - points + point
             for axis in range(len(columns)):
                 columns[axis, i] = places[source, axis]
-            _distances(columns, i, triangle[_row(i) : _row(i + 1)])
+            distances_from(columns, i, columns, triangle[_row(i) : _row(i + 1)])
         _cholesky(correlate(triangle[: _row(last + 1)]), last + 1, nugget)
         # The factor's last row is (L⁻¹k, spread), and the weights are L⁻ᵀ(L⁻¹k).
         solved = triangle[_row(last) : _row(last + 1)]

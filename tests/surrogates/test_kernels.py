@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.special import eval_legendre, expit
 from sklearn.gaussian_process.kernels import RBF, Matern
 
-from pbo_hpc.surrogates.kernels import blend, logistic, matern52, squared_distances
+from pbo_hpc.surrogates.kernels import blend, logistic
 from pbo_hpc.surrogates.polynomials import basis, terms
 from pbo_hpc.surrogates.spectral import spectrum, waves
 from pbo_hpc.surrogates.transform import Transform
@@ -16,9 +16,8 @@ from pbo_hpc.surrogates.transform import Transform
 @pytest.mark.parametrize("spread", [1e-3, 1.0, 30.0])
 def test_kernels_agree_with_scikit_learn(spread):
     left, right = spread * np.random.default_rng(0).random((2, 40, 3))
-    expected = 0.7 * RBF()(left, right) + 2 * Matern(0.5, nu=2.5)(left, right)
-    assert blend(left.T.copy(), right.T.copy(), 0.7, 2.0, 4.0) == pytest.approx(expected, abs=1e-13)
-    assert matern52(squared_distances(left, right)) == pytest.approx(Matern(nu=2.5)(left, right))
+    expected = RBF()(left, right) + 2 * Matern(0.5, nu=2.5)(left, right)
+    assert blend(left.T.copy(), right.T.copy(), 2.0, 4.0) == pytest.approx(expected, abs=1e-13)
 
 
 def test_logistic():
@@ -50,7 +49,7 @@ def test_spectrum_averages_to_the_kernel(nodes):
     latent = rng.random((nodes, 10))
     spectra = [spectrum(nodes, 0.5, 3.0, rng) for _ in range(300)]
     mean = np.mean([variances @ np.cos(each @ latent) for each, variances in spectra], axis=0)
-    assert mean == pytest.approx(blend(np.zeros((nodes, 1)), latent, 1.0, 0.5, 3.0)[0], abs=0.03)
+    assert mean == pytest.approx(blend(np.zeros((nodes, 1)), latent, 0.5, 3.0)[0], abs=0.03)
 
 
 @settings(derandomize=True, max_examples=50, deadline=None)

@@ -7,7 +7,8 @@ from scipy.stats import multivariate_normal
 from sklearn.gaussian_process.kernels import Matern
 
 from pbo_hpc.surrogates.layer import NUGGET, Layer
-from pbo_hpc.surrogates.vecchia import NONE, Vecchia, nearest_predecessors
+from pbo_hpc.surrogates.neighbours import nearest_predecessors
+from pbo_hpc.surrogates.vecchia import NONE, Vecchia
 
 KERNEL = Matern(nu=2.5)
 seeded = settings(derandomize=True, max_examples=25, deadline=None)

@@ -5,8 +5,9 @@ import pytest
 from scipy import stats
 
 from pbo_hpc.surrogates.hmc import Walker, trajectory, whitener
-from pbo_hpc.surrogates.likelihood import Density, Runs
+from pbo_hpc.surrogates.likelihood import Density
 from pbo_hpc.surrogates.prior import build_prior
+from pbo_hpc.surrogates.scaling import Runs
 from pbo_hpc.surrogates.warped import WarpedGP
 
 
