@@ -98,6 +98,8 @@ class Ensemble:
 
 def feasible_values(draws: Array, admitted: Array) -> Array:
     """The objective's draws, infinite where the setting is ruled out or a margin is negative."""
+    if len(draws) == 1 and admitted.all():
+        return draws[0]
     return np.where(admitted & (draws[1:] >= 0).all(axis=0), draws[0], np.inf)
 
 

@@ -85,13 +85,13 @@ def estimate_profile(
     summary = summarize(values)
     kept = rng.permutation(len(values))[:KEPT_DRAWS]
     shown = rng.permutation(width)[:KEPT_CANDIDATES]
-    minima = values[kept].min(axis=2)
+    minima = values.min(axis=2)[kept]
     return Estimate(
         profile=_table(space, candidates, summary, objective, to_user),
         minima=to_user(np.where(np.isfinite(minima), minima, np.nan)),
-        minimizers=candidates[np.arange(slices), values[kept].argmin(axis=2)],
+        minimizers=candidates[np.arange(slices), values.argmin(axis=2)[kept]],
         candidates=candidates[:, shown].reshape(-1, dim),
-        draws=to_user(draws[0][kept][:, :, shown]).reshape(len(kept), -1).astype(np.float32),
+        draws=to_user(draws[0].take(shown, axis=2)).astype(np.float32)[kept].reshape(len(kept), -1),
         weights=weights,
     )
 

@@ -138,8 +138,8 @@ def _propose(best: Array, step: float, rng: np.random.Generator) -> Array:
 
     here, row = np.arange(slices)[:, None], np.arange(rows)
     reach = NEIGHBOURS[rng.integers(len(NEIGHBOURS), size=(slices, rows))]
-    ahead, behind = (parents[np.clip(here + way * reach, 0, slices - 1), row] for way in (1, -1))
-    mates = [parents[here, rng.integers(rows, size=(slices, rows))] for _ in range(2)]
+    ahead, behind = parents[np.clip([here + reach, here - reach], 0, slices - 1), row]
+    mates = parents[here, rng.integers(rows, size=(2, slices, rows))]
     options = np.array([ahead, (ahead + behind) / 2, parents + 0.6 * (mates[0] - mates[1])])
     borrowed = options[rng.integers(3, size=(slices, rows)), here, row]
     stale = (borrowed[:, :, 1:] == parents[:, :, 1:]).all(axis=2, keepdims=True)

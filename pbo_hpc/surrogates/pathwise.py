@@ -104,7 +104,8 @@ class _Paths:
             features = self.runs.features_at(points[start : start + batch])
             latent = at.warp @ features
             g = self.alpha.T @ _kernel(at, latent, self.latent).T
-            g += self.trend.T @ features + self.level.T
+            g += self.trend.T @ features
+            g += self.level.T
             g += self.amplitudes.T @ waves(self.frequencies, latent)
             draws[:, start : start + batch] = self.runs.output(at, g)
         return draws
