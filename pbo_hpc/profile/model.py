@@ -14,6 +14,7 @@ from pbo_hpc.profile.outliers import Doubt, absurd, most_surprising
 from pbo_hpc.surrogates.base import Array, Surrogate
 
 NEW_DOUBTS = 3  # the most that one step raises; each costs a fit
+MANY_RUNS = 300  # beyond these a sweep is dear, and the chains are seldom behind
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,9 @@ class Model:
     def ensemble(self, region: Region, hints: Array, effort: Effort, map: Map) -> Ensemble:
         step, objective = self.memory.step, self.targets[0]
         rng = np.random.default_rng([self.seed, step, 2])
+        sweeps = min(effort.sweeps, 2) if len(objective.y) > MANY_RUNS else effort.sweeps
         outputs = [
-            members(fit, self.surrogates, target, effort.blocks, effort.sweeps, rng)
+            members(fit, self.surrogates, target, effort.blocks, sweeps, rng)
             for fit, target in zip(self.memory.fits, self.targets, strict=True)
         ]
         blocks = tuple(

@@ -21,7 +21,8 @@ KEPT_SWEEPS = 6  # after those; the first states are spread over them
 # Among few runs, one more can move the posterior far, and a chain falls behind. Sweeps are cheap
 # then, so below this many runs each advance makes twice as many.
 FEW_RUNS = {False: 100, True: 200}
-MOST_RUNS = 250  # that the parameters are sampled from; the posterior is conditioned on all
+# The most runs that the parameters are sampled from. The posterior is conditioned on all.
+MOST_RUNS, MOST_FROM_COLD = 500, 250
 FIRST_STEP = 0.1
 FAR = 12.0  # prior standard deviations beyond which θ is not tried, as its exponentials overflow
 
@@ -33,15 +34,17 @@ class WarpedGP:
     deep: bool
 
     def advance(self, x: Array, y: Array, chain: Array | None, rng: np.random.Generator) -> Array:
-        prior, runs = build_prior(x.shape[1], self.deep), Runs.scale(x, y).thinned(MOST_RUNS)
+        prior, runs = build_prior(x.shape[1], self.deep), Runs.scale(x, y)
         cold = np.append(np.zeros(prior.size), FIRST_STEP)
-        if not np.ptp(runs.u):
-            return np.tile(cold, (STATES, 1))
         pace = 2 if len(y) < FEW_RUNS[self.deep] else 1
         if chain is not None and chain.shape[1] == len(cold) and chain[-1, :-1].any():
             sweeps, burnt, kept = [chain], 0, pace
+            runs = runs.thinned(MOST_RUNS)
         else:
             sweeps, burnt, kept = [cold[None]], pace * BURN_IN, pace * KEPT_SWEEPS
+            runs = runs.thinned(MOST_FROM_COLD)
+        if not np.ptp(runs.u):
+            return np.tile(cold, (STATES, 1))
         for _ in range(burnt + kept):
             sweeps.append(_sweep(prior, runs, sweeps[-1][-1], LEAPS[self.deep], rng))
         return np.vstack(sweeps[-kept:])[kept - 1 :: kept]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from pbo_hpc.surrogates import warped
 from pbo_hpc.surrogates.hmc import Walker, trajectory, whitener
 from pbo_hpc.surrogates.likelihood import Density
 from pbo_hpc.surrogates.prior import build_prior
@@ -94,3 +95,14 @@ def test_outputs_that_span_decades_keep_their_relative_accuracy():
 
     predicted = np.median(fitted_draws(False, x, steep(x), points), axis=0)
     assert np.median(np.abs(predicted / steep(points) - 1)) < 0.02
+
+
+def test_parameters_from_a_subset_still_fit_every_run(monkeypatch):
+    monkeypatch.setattr(warped, "MOST_FROM_COLD", 20)
+    monkeypatch.setattr(warped, "MOST_RUNS", 40)
+    rng, surrogate = np.random.default_rng(0), WarpedGP(deep=False)
+    x = rng.random((120, 2))
+    y = np.sin(7 * x[:, 0] * x[:, 1]) + np.abs(x[:, 1] - 0.5)
+    chain = surrogate.advance(x, y, surrogate.advance(x, y, None, rng), rng)
+    draws = surrogate.condition(x, y, chain[-1]).paths(50, rng)(x)
+    assert np.abs(draws.mean(axis=0) - y).max() < 0.05
