@@ -27,10 +27,12 @@ _NO_VALUE = re.compile(
     r"[-+]?(nan|inf(inity)?)|n/?a|null|none|#[a-z/0]+[!?]?|[-–—*]*", re.IGNORECASE
 )
 
-Run = tuple[Point, dict[str, float] | None]
+Record = tuple[Point, dict[str, float] | None]
 
 
-def read_runs(path: Path, space: Space, outputs: Sequence[str], needed: Sequence[str]) -> list[Run]:
+def read_runs(
+    path: Path, space: Space, outputs: Sequence[str], needed: Sequence[str]
+) -> list[Record]:
     """Each row's point and outputs. The outputs are None if one that is `needed` has no value."""
     try:
         return list(_read(_text(Path(path)), space, [*dict.fromkeys([*needed, *outputs])], needed))
@@ -51,7 +53,9 @@ def _text(path: Path) -> str:
     return data.decode("utf-8-sig", "replace")
 
 
-def _read(text: str, space: Space, outputs: Sequence[str], needed: Sequence[str]) -> Iterator[Run]:
+def _read(
+    text: str, space: Space, outputs: Sequence[str], needed: Sequence[str]
+) -> Iterator[Record]:
     varied = [setting.name for setting in space.settings if not isinstance(setting, Constant)]
     header, below = split_table(text, [*varied, *needed])
     columns = _find_columns(header, [*space.names, *outputs, STATUS], required=[*varied, *needed])

@@ -5,7 +5,8 @@ from typing import Annotated, Any, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field, StrictInt, ValidationError
 
-from pbo_hpc.cluster.site import Duration, Lines, Site, Table
+from pbo_hpc.cluster.fields import Duration, Lines, Table
+from pbo_hpc.cluster.site import Site
 from pbo_hpc.errors import suggest
 
 MAX_PARALLEL = 1000

@@ -15,10 +15,7 @@ from pbo_hpc.surrogates.base import Array
 from pbo_hpc.surrogates.kernels import is_new, squared_distances
 
 POSSIBLE, SAFE = -1.5, 0.95  # the clearance at which a setting might work, and may be recommended
-BOLD, WARY = (
-    -0.2,
-    0.85,
-)  # that at which it may be run, while failures are rare and when they are not
+BOLD, WARY = -0.2, 0.85  # that at which it may be run, while failures are rare and when not
 RARE = 0.05
 
 # The kernel's sharpness, times the dimension, and the penalty C. The earliest wins a tie.
