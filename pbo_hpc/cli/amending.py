@@ -10,6 +10,7 @@ from pbo_hpc.cli.arguments import At, Folder, Local, Out, campaign_at, home_of
 from pbo_hpc.cli.running import drive
 from pbo_hpc.errors import InputError
 from pbo_hpc.store.home import Home
+from pbo_hpc.views.words import counted
 
 Runs = Annotated[list[int] | None, typer.Argument(metavar="[RUN]...", help="Run numbers.")]
 
@@ -26,9 +27,8 @@ def import_(
     from pbo_hpc.campaign.amend import import_runs
 
     added, rows = import_runs(campaign_at(folder, out), file)
-    print(
-        f"Imported {added} runs." + (f" {rows - added} were there already." if added < rows else "")
-    )
+    known = f" The campaign already had {rows - added}." if added < rows else ""
+    print(f"Imported {counted(added, 'run')}.{known}")
 
 
 @commands.command()
@@ -46,7 +46,7 @@ def retry(
         raise InputError("Name the runs to retry, or add --failed.")
     failures = [run.number for run in Ledger(home).having("failed") if failed and run.source]
     count = _mark(home, "retried", [*(runs or ()), *failures])
-    print(f"{count} runs wait for a live controller, or for the next `pbo run` or `pbo submit`.")
+    print(f"{counted(count, 'run')} will wait for a live controller, `pbo run` or `pbo submit`.")
 
 
 @commands.command()
@@ -58,7 +58,7 @@ def exclude(
 ) -> None:
     """Leave runs out of the model. Their files stay."""
     kind = "included" if undo else "excluded"
-    print(f"{_mark(home_of(folder, out), kind, runs)} runs {kind}.")
+    print(f"{counted(_mark(home_of(folder, out), kind, runs), 'run')} {kind}.")
 
 
 @commands.command()
@@ -67,7 +67,7 @@ def reparse(folder: Folder, runs: Runs = None, out: Out = None) -> None:
     from pbo_hpc.campaign.amend import reparse as read_again
 
     changed, read = read_again(campaign_at(folder, out), runs or ())
-    print(f"Read {read} runs again; {changed} changed.")
+    print(f"Read {counted(read, 'run')} again; {changed} changed.")
 
 
 @commands.command()

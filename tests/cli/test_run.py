@@ -50,7 +50,7 @@ def test_a_slot_is_refilled_while_a_slow_run_goes_on(rig):
     controller = rig.start()
     until(lambda: len(rig.ledger().having("done")) == 5)
     assert rig.ledger().runs[1].status == "running"
-    assert "1 runs excluded" in rig.pbo("exclude", 2)
+    assert "1 run excluded" in rig.pbo("exclude", 2)
     rig.finish(controller)
     assert rig.ledger().counts() == {"done": 5, "excluded": 1}
 
