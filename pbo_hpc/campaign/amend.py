@@ -88,8 +88,7 @@ def reparse(campaign: Campaign, numbers: Sequence[int]) -> tuple[int, int]:
 
 def recommend(campaign: Campaign, at: Sequence[float]) -> tuple[pd.DataFrame, list[Point | None]]:
     """The profile at these control values, and its settings; None where nothing is feasible."""
-    ledger, steps = current_ledger(campaign), Steps(campaign.home)
-    chains = steps.arrays(numbers[-1], "chains") if (numbers := steps.numbers()) else None
+    ledger, chains = current_ledger(campaign), Steps(campaign.home).chains()
     profile = quiet_profile(rebuild(campaign.settings, ledger.results(), chains), at)
     rows: list[dict[Any, Any]] = profile[list(campaign.space.names)].to_dict("records")
     feasible = profile[campaign.simulator.needed[0]].notna()

@@ -36,7 +36,7 @@ class Planner:
         for path in self._steps.mend():
             log.warning("%s was damaged or missing, and will be computed again", path)
         self.step = self._steps.newest()
-        self._chains = self._steps.arrays(self.step.number, "chains") if self.step else {}
+        self._chains = self._steps.chains()
         self._answers: queue.SimpleQueue[list[Point] | BaseException] = queue.SimpleQueue()
         self._working = False
         self._saving = threading.Lock()

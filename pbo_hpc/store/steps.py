@@ -9,6 +9,7 @@ import math
 import shutil
 import zlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -99,6 +100,13 @@ class Steps:
             if _checksum(arrays[name]) != checksum:
                 raise Damage(folder / name)
         return arrays
+
+    def chains(self) -> Arrays:
+        """The newest step's. Empty if they are damaged, or a live controller has just moved on."""
+        with suppress(Damage):
+            for number in self.numbers()[-1:]:
+                return self.arrays(number, "chains")
+        return {}
 
     def history(self) -> dict[str, np.ndarray]:
         """`runs` by step, and the rows of `Step.band` by step and slice, padded with NaN."""

@@ -52,7 +52,7 @@ class Results:
     def optimizer(self) -> "ProfileOptimizer":
         from pbo_hpc.campaign.model import rebuild
 
-        return rebuild(self.snapshot.settings, self.runs, self.stored("chains"))
+        return rebuild(self.snapshot.settings, self.runs, self.steps.chains())
 
     @cached_property
     def step(self) -> Step:
@@ -64,8 +64,9 @@ class Results:
     @cached_property
     def posterior(self) -> Arrays:
         """The candidates and draws behind `step`."""
-        if self.step is self.snapshot.step and (arrays := self.stored("posterior")):
-            return arrays
+        if self.step is self.snapshot.step:
+            with suppress(Damage):  # as when a live controller has moved on
+                return self.steps.arrays(self.step.number, "posterior")
         return self._refit[1]
 
     def profile(self, at: Iterable[Any] | None = None) -> Columns:
@@ -81,13 +82,6 @@ class Results:
                 cell if cell is None else setting.parse(cell) for cell in cells
             ]
         return columns
-
-    def stored(self, part: str) -> Arrays | None:
-        """The newest step's arrays, unless they are damaged or a live controller has moved on."""
-        if step := self.snapshot.step:
-            with suppress(Damage):
-                return self.steps.arrays(step.number, part)
-        return None
 
     def _at(self, at: Iterable[Any]) -> tuple[Columns, list[int]]:
         from pbo_hpc.campaign.model import plain_columns, quiet_profile

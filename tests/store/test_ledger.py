@@ -136,6 +136,14 @@ def test_a_preference_for_zarr_2_does_not_reach_the_store(tmp_path):
     assert Steps(home).arrays(1, "chains")["gp"].tolist() == [1, 1]
 
 
+def test_damaged_chains_are_as_good_as_none(home):
+    step = Step(1, 3, "", {name: [0.0] for name in "cyab"}, {})
+    Steps(home).save(step, {"gp": np.ones(2)}, {}, keep_older=False)
+    assert list(Steps(home).chains()) == ["gp"]
+    (home.state / "steps/1/chains/gp/c/0").write_bytes(b"")
+    assert Steps(home).chains() == {}
+
+
 def test_both_of_zarrs_ways_to_write_reach_the_disk(tmp_path, monkeypatch):
     synced, store = [], DurableStore(tmp_path)
     monkeypatch.setattr(os, "fsync", lambda file: synced.append(os.fstat(file).st_ino))
