@@ -18,14 +18,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
+from playwright.sync_api import sync_playwright
 
 from pbo_hpc import open_campaign
 from pbo_hpc.campaign.conduct import open_ledger
 from pbo_hpc.campaign.config import load
 from pbo_hpc.simulator.attempt import Outcome
 from pbo_hpc.store.home import Home
-from pbo_hpc.store.lease import Lease
+from pbo_hpc.store.lease import Lease, live_beacon
 from pbo_hpc.store.ledger import Ledger
+from pbo_hpc.views.dashboard_link import link
 
 PBO = [sys.executable, "-m", "pbo_hpc"]
 NAMES = ["c", "z1", "z2", "z3", "z4", "z5"]
@@ -91,6 +93,24 @@ def fill(folder: Path, runs: int) -> pd.DataFrame:
     return table
 
 
+def dashboard_load(folder: Path, runs: int) -> float:
+    """Seconds until Chromium has drawn the Campaign tab, while one more run sleeps."""
+    write_campaign(folder, runs + 1, 1, 600, 600)
+    home = Home(folder)
+    controller = psutil.Popen([*PBO, "run", folder, "--same-simulator"], stdout=subprocess.DEVNULL)
+    try:
+        while not Ledger(home).having("running") or controller.cpu_percent(1) > 20:
+            assert controller.poll() is None
+        with sync_playwright() as playwright:
+            page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+            began = time.perf_counter()
+            page.goto(link(home, live_beacon(home)))
+            page.wait_for_function("window.Bokeh?.documents[0]?.is_idle")
+            return time.perf_counter() - began
+    finally:
+        subprocess.run([*PBO, "stop", folder, "--now"], check=True, capture_output=True)
+
+
 def commands(folder: Path, runs: int) -> None:
     def timed(label: str, action: Callable[[], object], repeats: int = 1) -> None:
         times = []
@@ -125,6 +145,7 @@ def commands(folder: Path, runs: int) -> None:
     timed("report", pbo("report", main))
     timed("open_campaign().runs()", lambda: open_campaign(main).runs())
     timed("open_campaign().profile(at)", lambda: open_campaign(main).profile(at=[0.33]))
+    print(f"{'the dashboard, in a browser':<32}{dashboard_load(main, runs + 2):8.2f} s")
 
 
 if __name__ == "__main__":
