@@ -65,7 +65,7 @@ def test_one_allocation_needs_no_sbatch_on_compute_nodes(rig, slurm, wrap):
     assert len({rig.claim(run).seat.worker for run in range(1, 5)}) == 2
     first = rig.beacon().process
     subprocess.run(["kill", "-KILL", str(first.pid)], check=True)
-    until(lambda: rig.beacon() and rig.beacon().process.pid != first.pid)
+    until(lambda: (beacon := rig.beacon()) and beacon.process.pid != first.pid)
     rig.release()
     until(lambda: rig.ended("finished"))
     rig.audit(slurm)

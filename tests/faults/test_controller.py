@@ -46,7 +46,7 @@ def test_twenty_sigkills_at_random_moments(rig):
     rng = random.Random(1)
     for _ in range(20):
         controller = rig.start()
-        until(lambda: rig.beacon() and rig.beacon().process.pid == controller.pid)  # noqa: B023
+        until(lambda: (beacon := rig.beacon()) and beacon.process.pid == controller.pid)  # noqa: B023
         time.sleep(rng.uniform(0, 8))
         assert controller.poll() is None
         controller.kill()
@@ -70,7 +70,7 @@ def test_controller_job_cancelled(rig, slurm, wrap):
     workers, first = slurm.jobs("worker"), rig.beacon().process.job
     (rig.folder.parent / "bin" / "down").touch()
     slurm.call("scancel", first)
-    until(lambda: rig.beacon() and rig.beacon().process.job != first and rig.task_names())
+    until(lambda: (beacon := rig.beacon()) and beacon.process.job != first and rig.task_names())
     assert slurm.jobs("worker") == workers
     rig.release()
     until(lambda: rig.ended("finished"))
@@ -86,7 +86,7 @@ def test_controller_reaches_its_wall_time(rig, slurm, placement):
     rig.pbo("submit")
     rig.await_starts(2)
     first = rig.beacon().process.job
-    until(lambda: rig.beacon() and rig.beacon().process.job != first, 200)
+    until(lambda: (beacon := rig.beacon()) and beacon.process.job != first, 200)
     assert "JobState=TIMEOUT" in slurm.call("scontrol", "show", "job", first)
     rig.release()
     until(lambda: rig.ended("finished"))
