@@ -73,7 +73,7 @@ class Model:
     def ensemble(self, region: Region, hints: Array, effort: Effort, map: Map) -> Ensemble:
         step, objective = self.memory.step, self.targets[0]
         rng = np.random.default_rng([self.seed, step, 2])
-        sweeps = min(effort.sweeps, 2) if len(objective.y) > MANY_RUNS else effort.sweeps
+        sweeps = min(effort.sweeps, 1) if len(objective.y) > MANY_RUNS else effort.sweeps
         outputs = [
             members(fit, self.surrogates, target, effort.blocks, sweeps, rng)
             for fit, target in zip(self.memory.fits, self.targets, strict=True)
