@@ -18,7 +18,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
-from playwright.sync_api import sync_playwright
 
 from pbo_hpc import open_campaign
 from pbo_hpc.campaign.conduct import open_ledger
@@ -95,6 +94,8 @@ def fill(folder: Path, runs: int) -> pd.DataFrame:
 
 def dashboard_load(folder: Path, runs: int) -> float:
     """Seconds until Chromium has drawn the Campaign tab, while one more run sleeps."""
+    from playwright.sync_api import sync_playwright  # the other timings do without it
+
     write_campaign(folder, runs + 1, 1, 600, 600)
     home = Home(folder)
     controller = psutil.Popen([*PBO, "run", folder, "--same-simulator"], stdout=subprocess.DEVNULL)

@@ -45,8 +45,8 @@ def demo(
     write_demo(folder)
     campaign = campaign_at(folder, out)
     announce(drive(campaign))
-    write_report(campaign.home, report := campaign.home.report)
-    print(f"Open {report} in a browser.")
+    write_report(campaign.home, campaign.home.report)
+    print(f"Open {campaign.home.report} in a browser.")
 
 
 @commands.command()

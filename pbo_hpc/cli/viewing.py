@@ -67,8 +67,8 @@ def report(
 
         write_figure(home, figure)
         print(f"Wrote {figure}")
-    write_report(home, path := home.report)
-    print(f"Wrote {path}")
+    write_report(home, home.report)
+    print(f"Wrote {home.report}")
 
 
 @commands.command()

@@ -36,7 +36,7 @@ class History:
     failed: list[Point] = field(default_factory=list)
     outcomes: list[bool] = field(default_factory=list)  # of all finished runs, in order
     pending: list[Point] = field(default_factory=list)
-    _encoded: Array | None = None
+    _encoded: tuple[Array, Array] | None = None
 
     def add(self, point: Mapping[str, Any], result: Any) -> None:
         parsed, outputs = self.space.parse(point), self._read(result)
@@ -60,18 +60,18 @@ class History:
             if gaps.min() < 1e-3:
                 del self.pending[gaps.argmin()]
 
-    def finished(self) -> Array:
-        """The settings of the runs that succeeded, then of those that failed."""
+    def finished(self) -> tuple[Array, Array]:
+        """The settings of the runs that succeeded, and of those that failed."""
         if self._encoded is None:
-            self._encoded = self.space.encode([*self.done, *self.failed])
+            self._encoded = self.space.encode(self.done), self.space.encode(self.failed)
         return self._encoded
 
     def known(self) -> Array:
         """Every setting that has been run or is running."""
-        return np.vstack([self.finished(), self.space.encode(self.pending)])
+        return np.vstack([*self.finished(), self.space.encode(self.pending)])
 
     def observations(self) -> Observations:
-        x, failed = np.split(self.finished(), [len(self.done)])
+        x, failed = self.finished()
         values = {name: np.array([run[name] for run in self.outputs]) for name in self._needed()}
         lines = self.space.output_requirements
         margins = np.empty((len(lines), len(x)))

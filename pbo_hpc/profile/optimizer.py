@@ -230,10 +230,7 @@ class ProfileOptimizer:
 
     def _region(self) -> Region:
         history = self._history
-        if self._model:
-            viability = self._model.viability()
-        else:
-            viability = Viability.learn(*np.split(history.finished(), [len(history.done)]))
+        viability = self._model.viability() if self._model else Viability.learn(*history.finished())
         return Region(self.space, viability, runnable(history.outcomes[self.initial :]))
 
     def _ensemble(self, effort: Effort) -> Ensemble:

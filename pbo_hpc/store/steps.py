@@ -103,9 +103,9 @@ class Steps:
 
     def chains(self) -> Arrays:
         """The newest step's. Empty if they are damaged, or a live controller has just moved on."""
-        with suppress(Damage):
-            for number in self.numbers()[-1:]:
-                return self.arrays(number, "chains")
+        if numbers := self.numbers():
+            with suppress(Damage):
+                return self.arrays(numbers[-1], "chains")
         return {}
 
     def history(self) -> dict[str, np.ndarray]:

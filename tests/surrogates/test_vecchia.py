@@ -7,8 +7,8 @@ from scipy.stats import multivariate_normal
 from sklearn.gaussian_process.kernels import Matern
 
 from pbo_hpc.surrogates.layer import NUGGET, Layer
-from pbo_hpc.surrogates.neighbours import nearest_predecessors
-from pbo_hpc.surrogates.vecchia import NONE, Vecchia
+from pbo_hpc.surrogates.neighbours import NONE, nearest_predecessors
+from pbo_hpc.surrogates.vecchia import Vecchia
 
 KERNEL = Matern(nu=2.5)
 seeded = settings(derandomize=True, max_examples=25, deadline=None)
