@@ -20,8 +20,8 @@ import pandas as pd
 import psutil
 
 from pbo_hpc import open_campaign
-from pbo_hpc.campaign.conduct import open_ledger
-from pbo_hpc.campaign.config import load
+from pbo_hpc.campaign.config.load import load
+from pbo_hpc.campaign.controller.lifecycle import open_ledger
 from pbo_hpc.simulator.attempt import Outcome
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.lease import Lease, live_beacon

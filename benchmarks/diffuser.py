@@ -18,7 +18,7 @@ from pymoo.optimize import minimize
 
 import pbo_hpc
 from benchmarks.solvers import CAMPAIGNS, Example
-from pbo_hpc.views.style import AMBER, BAND_ALPHA, BLUE, INK
+from pbo_hpc.views.plots.style import AMBER, BAND_ALPHA, BLUE, INK
 
 EXAMPLE = Example.in_folder(CAMPAIGNS / "diffuser")
 NSGA2_RUNS = Path(__file__).parent / "data" / "diffuser_nsga2.csv"

@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pbo_hpc.profile import methods, published
+from pbo_hpc.profile import methods
+from pbo_hpc.profile.published import method
 from pbo_hpc.surrogates.base import Array, Paths, Surrogate
-from pbo_hpc.surrogates.layer import NUGGET, correlation
-from pbo_hpc.surrogates.published import VecchiaPosterior
+from pbo_hpc.surrogates.published.layer import NUGGET, correlation
+from pbo_hpc.surrogates.published.models import VecchiaPosterior
 from pbo_hpc.surrogates.spectral import spectrum, waves
 
 BATCH = 512
@@ -59,6 +60,6 @@ class WithExactDraws:
         return ExactPosterior(posterior.places, y, posterior.warp)
 
 
-for _name, _method in published.METHODS.items():
+for _name, _method in method.METHODS.items():
     _surrogates = {kind: WithExactDraws(each) for kind, each in _method.surrogates.items()}
     methods.METHODS[f"{_name}-exact"] = replace(_method, surrogates=_surrogates)

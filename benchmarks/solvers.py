@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pbo_hpc.campaign.config import load
+from pbo_hpc.campaign.config.load import load
 from pbo_hpc.simulator import case
 from pbo_hpc.simulator.outputs import read_outputs
 from pbo_hpc.simulator.spec import RunFailure, Simulator

@@ -20,7 +20,7 @@ from benchmarks.report import markdown
 from benchmarks.surrogates import DATA_HELP, SURROGATES, Data, fit_and_score, joint_draws
 from benchmarks.workers import local_client
 from pbo_hpc.surrogates.base import Surrogate
-from pbo_hpc.surrogates.published import PublishedDeepGP
+from pbo_hpc.surrogates.published.models import PublishedDeepGP
 
 ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 POINTS = 10_000

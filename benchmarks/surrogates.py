@@ -14,7 +14,7 @@ from benchmarks.problems import PROBLEMS
 from benchmarks.report import markdown
 from pbo_hpc.profile.methods import METHODS
 from pbo_hpc.surrogates.base import Surrogate
-from pbo_hpc.surrogates.published import PublishedDeepGP, PublishedGP
+from pbo_hpc.surrogates.published.models import PublishedDeepGP, PublishedGP
 
 RUNS = {"squiggle4": 80, "stall6": 150}
 TEST_POINTS = 500

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pbo_hpc.profile import ProfileOptimizer
-    from pbo_hpc.views.notebook import open_campaign
+    from pbo_hpc.views.tables.notebook import open_campaign
 
 __all__ = ["ProfileOptimizer", "open_campaign"]
 
 # Loaded on first use: the supervisor and `pbo status` must not pay for SciPy.
-_HOMES = {"ProfileOptimizer": "pbo_hpc.profile", "open_campaign": "pbo_hpc.views.notebook"}
+_HOMES = {"ProfileOptimizer": "pbo_hpc.profile", "open_campaign": "pbo_hpc.views.tables.notebook"}
 
 
 def __getattr__(name: str) -> Any:

@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 import typer
 
-from pbo_hpc.campaign import schema
-from pbo_hpc.campaign.config import load
+from pbo_hpc.campaign.config import schema
+from pbo_hpc.campaign.config.load import load
 from pbo_hpc.cli import app
 from pbo_hpc.cluster.site import ControllerJob, Site
 from tests.rig import ROOT

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pbo_hpc.campaign import changes
-from pbo_hpc.campaign.config import Campaign, naming
+from pbo_hpc.campaign.changes import edits
+from pbo_hpc.campaign.config.load import Campaign, naming
 from pbo_hpc.cluster import slurm
 from pbo_hpc.cluster.scripts import Scripts
 from pbo_hpc.cluster.slurm import SlurmError
@@ -22,7 +22,7 @@ def check(campaign: Campaign) -> Iterator[tuple[str, str]]:
     """Titled sections for the user to read. Raises InputError at the first mistake."""
     campaign.check_simulator()
     ledger = Ledger(campaign.home)
-    changes.adopt(campaign, ledger)
+    edits.adopt(campaign, ledger)
     with naming(campaign.file):
         (point,) = campaign.space.decode(campaign.space.design(1, np.random.default_rng(0)))
         folder = campaign.home.attempt(ledger.next_number, 1).folder

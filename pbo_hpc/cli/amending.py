@@ -9,8 +9,8 @@ import typer
 from pbo_hpc.cli.arguments import At, Folder, Local, Out, campaign_at, home_of
 from pbo_hpc.cli.running import drive
 from pbo_hpc.errors import InputError
+from pbo_hpc.formatting import counted
 from pbo_hpc.store.home import Home
-from pbo_hpc.views.words import counted
 
 Runs = Annotated[list[int] | None, typer.Argument(metavar="[RUN]...", help="Run numbers.")]
 
@@ -24,7 +24,7 @@ def import_(
     out: Out = None,
 ) -> None:
     """Add earlier runs from a table. They cost none of the budget."""
-    from pbo_hpc.campaign.amend import import_runs
+    from pbo_hpc.campaign.changes.amend import import_runs
 
     added, rows = import_runs(campaign_at(folder, out), file)
     known = f" The campaign already had {rows - added}." if added < rows else ""
@@ -64,7 +64,7 @@ def exclude(
 @commands.command()
 def reparse(folder: Folder, runs: Runs = None, out: Out = None) -> None:
     """Read the outputs again, by the present rules."""
-    from pbo_hpc.campaign.amend import reparse as read_again
+    from pbo_hpc.campaign.changes.amend import reparse as read_again
 
     changed, read = read_again(campaign_at(folder, out), runs or ())
     print(f"Read {counted(read, 'run')} again; {changed} changed.")
@@ -73,11 +73,11 @@ def reparse(folder: Folder, runs: Runs = None, out: Out = None) -> None:
 @commands.command()
 def verify(folder: Folder, at: At = None, local: Local = False, out: Out = None) -> None:
     """Run the recommended settings, and compare with the prediction."""
-    from pbo_hpc.campaign import inbox
-    from pbo_hpc.campaign.amend import recommend
+    from pbo_hpc.campaign.changes import inbox
+    from pbo_hpc.campaign.changes.amend import recommend
     from pbo_hpc.store.lease import live_beacon
     from pbo_hpc.store.ledger import Ledger
-    from pbo_hpc.views.verdicts import verdicts
+    from pbo_hpc.views.terminal.verification import verdicts
 
     if not (at := list(dict.fromkeys(at or ()))):
         raise InputError("Give values of the control, as in `pbo verify DIR --at 2 3.5`.")
@@ -95,7 +95,7 @@ def verify(folder: Folder, at: At = None, local: Local = False, out: Out = None)
 
 
 def _mark(home: Home, kind: str, runs: list[int]) -> int:
-    from pbo_hpc.campaign import inbox
+    from pbo_hpc.campaign.changes import inbox
     from pbo_hpc.store.ledger import Ledger
 
     inbox.check_runs(Ledger(home), kind, runs)

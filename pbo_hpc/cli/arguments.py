@@ -13,7 +13,7 @@ from pbo_hpc.files import CAMPAIGN
 from pbo_hpc.store.home import Home
 
 if TYPE_CHECKING:
-    from pbo_hpc.campaign.config import Campaign
+    from pbo_hpc.campaign.config.load import Campaign
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder with campaign.toml.")]
 Out = Annotated[
@@ -53,7 +53,7 @@ def home_of(folder: Path, out: Path | None) -> Home:
 
 
 def campaign_at(folder: Path, out: Path | None, local: bool = False) -> "Campaign":
-    from pbo_hpc.campaign.config import load
+    from pbo_hpc.campaign.config.load import load
 
     return load(campaign_folder(folder), home_of(folder, out), local)
 

@@ -9,8 +9,8 @@ from pbo_hpc.cli.arguments import Folder, Local, Out, SameSimulator, campaign_at
 from pbo_hpc.errors import PboError
 
 if TYPE_CHECKING:
-    from pbo_hpc.campaign.config import Campaign
-    from pbo_hpc.campaign.controller import Ending
+    from pbo_hpc.campaign.config.load import Campaign
+    from pbo_hpc.campaign.controller.loop import Ending
 
 UNFINISHED = 3
 
@@ -19,12 +19,12 @@ commands = typer.Typer()
 
 def drive(campaign: "Campaign", **options: Any) -> "Ending":
     """Be the controller, with progress on the screen and the tab in the dashboard."""
-    from pbo_hpc.campaign.conduct import conduct
-    from pbo_hpc.views.dashboard import CampaignTab
-    from pbo_hpc.views.progress import Progress
+    from pbo_hpc.campaign.controller.lifecycle import run_controller
+    from pbo_hpc.views.terminal.progress import Progress
+    from pbo_hpc.views.web.dashboard import CampaignTab
 
     with Progress() as progress:
-        return conduct(campaign, [progress, CampaignTab()], **options)
+        return run_controller(campaign, [progress, CampaignTab()], **options)
 
 
 def announce(ending: "Ending") -> None:
@@ -39,8 +39,8 @@ def demo(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("pbo-demo"), out: Out = None
 ) -> None:
     """Run a built-in campaign on this machine, and write its report."""
-    from pbo_hpc.campaign.demo import write_demo
-    from pbo_hpc.views.report import write_report
+    from pbo_hpc.campaign.config.demo import write_demo
+    from pbo_hpc.views.web.report import write_report
 
     write_demo(folder)
     campaign = campaign_at(folder, out)
@@ -57,7 +57,7 @@ def init(
     ] = None,
 ) -> None:
     """Write a commented campaign to start from."""
-    from pbo_hpc.campaign.scaffold import write_campaign
+    from pbo_hpc.campaign.config.scaffold import write_campaign
 
     print(f"Wrote {write_campaign(folder, case)}. Edit it, then try `pbo check {folder}`.")
 
@@ -71,7 +71,7 @@ def check(
 ) -> None:
     """Find mistakes; show a deck, the job scripts and the cost."""
     from pbo_hpc.campaign.check import check as sections
-    from pbo_hpc.campaign.limits import story
+    from pbo_hpc.campaign.controller.budget import story
     from pbo_hpc.store.ledger import Ledger
 
     campaign = campaign_at(folder, out, local)
@@ -104,7 +104,7 @@ def run(
 @commands.command()
 def submit(folder: Folder, same_simulator: SameSimulator = False, out: Out = None) -> None:
     """Run or resume the campaign as a SLURM job, and return. Safe to repeat."""
-    from pbo_hpc.campaign.submit import submit as submit_chain
+    from pbo_hpc.campaign.job_chain.submit import submit as submit_chain
 
     print(submit_chain(campaign_at(folder, out), same_simulator))
 
@@ -116,9 +116,9 @@ def stop(
     out: Out = None,
 ) -> None:
     """End the campaign after the runs in flight. It can be resumed."""
-    from pbo_hpc.campaign.halt import halt
+    from pbo_hpc.campaign.controller.shutdown import stop_campaign
 
-    print(halt(home_of(folder, out), now))
+    print(stop_campaign(home_of(folder, out), now))
 
 
 @commands.command(hidden=True)
@@ -126,7 +126,7 @@ def relay(
     folder: Folder, out: Out = None, after: str | None = None, idle: int = 0, alone: bool = False
 ) -> None:
     """What the jobs of `pbo submit` run."""
-    from pbo_hpc.campaign.relay import relay as take_turn
+    from pbo_hpc.campaign.job_chain.job import relay as take_turn
 
     def work() -> "Ending":
         while True:

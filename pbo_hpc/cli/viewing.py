@@ -20,7 +20,7 @@ def status(
     out: Out = None,
 ) -> None:
     """Show the campaign's progress."""
-    from pbo_hpc.views.status import show, summary
+    from pbo_hpc.views.terminal.status import show, summary
 
     if as_json:
         print(json.dumps(summary(home_of(folder, out), budget_at(folder)), indent=1))
@@ -44,7 +44,7 @@ def logs(
     out: Out = None,
 ) -> None:
     """Show the ends of the logs of runs, or of the controller."""
-    from pbo_hpc.views.logs import campaign_logs, run_logs
+    from pbo_hpc.views.terminal.logs import campaign_logs, run_logs
 
     home = home_of(folder, out)
     print(run_logs(home, runs, lines) if runs else campaign_logs(home, lines))
@@ -59,11 +59,11 @@ def report(
     out: Out = None,
 ) -> None:
     """Write report.html, one file that works offline."""
-    from pbo_hpc.views.report import write_report
+    from pbo_hpc.views.web.report import write_report
 
     home = home_of(folder, out)
     if figure:
-        from pbo_hpc.views.figure import write_figure
+        from pbo_hpc.views.plots.figure import write_figure
 
         write_figure(home, figure)
         print(f"Wrote {figure}")
@@ -79,7 +79,7 @@ def export(
     out: Out = None,
 ) -> None:
     """Print the profile, or the runs, as CSV."""
-    from pbo_hpc.views.export import profile_csv, runs_csv
+    from pbo_hpc.views.tables.export import profile_csv, runs_csv
 
     home = home_of(folder, out)
     sys.stdout.write(runs_csv(home) if runs else profile_csv(home, at))

@@ -1,9 +1,9 @@
 """The methods that a user can name."""
 
 from pbo_hpc.errors import InputError, suggest
-from pbo_hpc.profile import published
 from pbo_hpc.profile.acquisition import acquire
 from pbo_hpc.profile.parts import Method
+from pbo_hpc.profile.published import method
 from pbo_hpc.profile.search import search_slices
 from pbo_hpc.profile.summary import summarize
 from pbo_hpc.surrogates.base import Surrogate
@@ -19,7 +19,7 @@ METHODS: dict[str, Method] = {
         inset=0.2,
         screens=True,
     ),
-    **published.METHODS,
+    **method.METHODS,
 }
 
 

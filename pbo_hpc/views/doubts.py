@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.stats import binom
 
+from pbo_hpc import formatting
 from pbo_hpc.space import Choice
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
-from pbo_hpc.views import words
 from pbo_hpc.views.problem import Problem
 from pbo_hpc.views.results import History
 
@@ -114,8 +114,8 @@ def _too_early(evidence: Evidence) -> str | None:
 def _left_out(evidence: Evidence) -> str | None:
     if outliers := evidence.step.outliers:
         return (
-            f"{words.left_out(outliers).capitalize()}. Read the log: if the result is real, the "
-            "profile may be wrong near it, and if it is not, exclude the run."
+            f"{formatting.left_out(outliers).capitalize()}. Read the log: if the result is real, "
+            "the profile may be wrong near it, and if it is not, exclude the run."
         )
     return None
 

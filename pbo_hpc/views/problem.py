@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from pbo_hpc import formatting
 from pbo_hpc.space import Input, Range, Space
 from pbo_hpc.store.runs import Run
-from pbo_hpc.views import words
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,10 @@ class Problem:
         setting = next((each for each in self.space.settings if each.name == name), None)
         if isinstance(setting, Range) and isinstance(value, float):
             scale = min(setting.high - setting.low, value if setting.log else math.inf)
-            return words.number(round(float(value), 3 - math.floor(math.log10(scale))) + 0.0, 12)
-        return words.number(value, 6)
+            return formatting.number(
+                round(float(value), 3 - math.floor(math.log10(scale))) + 0.0, 12
+            )
+        return formatting.number(value, 6)
 
     def pairs(self, values: Mapping[str, Any]) -> str:
         return ", ".join(f"{name} = {self.text(name, value)}" for name, value in values.items())

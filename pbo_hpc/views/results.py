@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pbo_hpc import formatting
 from pbo_hpc.store.format import BAND
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.steps import Arrays, Step, Steps, digest
 from pbo_hpc.store.table import Damage
-from pbo_hpc.views import words
 from pbo_hpc.views.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ class Results:
             (dict(self.step.profile), self.step.outliers) if at is None else self._at(at)
         )
         if outliers:
-            log.warning("Warning: %s.", words.left_out(outliers))
+            log.warning("Warning: %s.", formatting.left_out(outliers))
         for setting in self.problem.space.settings:  # a gap turns a column of integers to floats
             cells = columns[setting.name]
             columns[setting.name] = [

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from pbo_hpc import formatting
 from pbo_hpc.errors import PboError
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.lease import Beacon, live_beacon
@@ -16,7 +17,6 @@ from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step, Steps, digest
 from pbo_hpc.store.table import Damage
-from pbo_hpc.views import words
 from pbo_hpc.views.problem import Problem
 
 
@@ -119,7 +119,7 @@ class Snapshot:
         if (widest := self.widest()) is None:
             return "no profile yet" if self.valid_step is None else "nothing feasible yet"
         problem = self.problem
-        width = problem.with_unit(words.number(widest[0], 3), problem.objective)
+        width = problem.with_unit(formatting.number(widest[0], 3), problem.objective)
         place = problem.with_unit(problem.text(problem.control, widest[1]), problem.control)
         return f"{width} at {problem.control} = {place}"
 

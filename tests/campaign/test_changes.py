@@ -4,10 +4,11 @@ from dataclasses import asdict
 
 import pytest
 
-from pbo_hpc.campaign import amend, inbox, limits
-from pbo_hpc.campaign.conduct import open_ledger
-from pbo_hpc.campaign.config import load
-from pbo_hpc.campaign.flights import Flights
+from pbo_hpc.campaign.changes import amend, inbox
+from pbo_hpc.campaign.config.load import load
+from pbo_hpc.campaign.controller import budget
+from pbo_hpc.campaign.controller.lifecycle import open_ledger
+from pbo_hpc.campaign.running_attempts import RunningAttempts
 from pbo_hpc.errors import InputError
 from pbo_hpc.process import Process
 from pbo_hpc.simulator.attempt import Claim, Order, Outcome
@@ -134,7 +135,7 @@ def test_exclude_include_and_retry(used):
 
 def test_core_hours_limit_the_runs(used):
     used.edit(campaign={"runs": 100, "core_hours": 5.2})
-    allowance = limits.allowance(campaign_of(used), used.ledger(), None)
+    allowance = budget.allowance(campaign_of(used), used.ledger(), None)
     assert allowance.runs == 4  # 3 core-hours are used, and a run here takes half of one
     assert "core-hours" in allowance.limit
 
@@ -145,7 +146,7 @@ def test_the_tolerance_counts_once_the_initial_design_is_over(used, runs, width,
     step = Step(
         1, runs, "", {"c": [0, 1], "y": [0, 0], "lower": [0, 0], "upper": [0.01, width]}, {}
     )
-    assert limits.allowance(campaign_of(used), used.ledger(), step).runs == left
+    assert budget.allowance(campaign_of(used), used.ledger(), step).runs == left
 
 
 @pytest.mark.parametrize(
@@ -158,9 +159,9 @@ def test_a_job_that_ends_without_an_outcome(rig, ending, status):
     attempt.take(Claim(Process("elsewhere", 1, 0.0, "77"), None, 0.0))
     with Lease(rig.home) as lease:
         ledger = open_ledger(campaign_of(rig), lease)
-        assert not Flights(ledger).collect(lambda job, since: None)
-        Flights(ledger).collect(lambda job, since: ending)
+        assert not RunningAttempts(ledger).collect(lambda job, since: None)
+        RunningAttempts(ledger).collect(lambda job, since: ending)
         assert ledger.runs[1].status == status
         attempt.publish(Outcome("done", {"y": 1.0}))
-        assert len(Flights(ledger).collect()) == (status == "waiting")  # a late result
-        assert not Flights(ledger).collect()
+        assert len(RunningAttempts(ledger).collect()) == (status == "waiting")  # a late result
+        assert not RunningAttempts(ledger).collect()

@@ -3,7 +3,7 @@ import tomllib
 
 import pytest
 
-from pbo_hpc.campaign.config import load
+from pbo_hpc.campaign.config.load import load
 from pbo_hpc.cluster.site import Site
 from pbo_hpc.errors import InputError
 from tests.rig import ROOT

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pbo_hpc.campaign import importing
+from pbo_hpc.campaign.changes import importing
 from pbo_hpc.errors import InputError
 from pbo_hpc.space import Space
 

@@ -3,7 +3,7 @@ import tomllib
 import pytest
 
 from benchmarks.solvers import Example
-from pbo_hpc.campaign.scaffold import write_campaign
+from pbo_hpc.campaign.config.scaffold import write_campaign
 from pbo_hpc.errors import InputError
 from pbo_hpc.simulator import case
 

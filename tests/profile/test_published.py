@@ -4,8 +4,8 @@ from scipy import stats
 
 from benchmarks.trial import run_trial
 from pbo_hpc import ProfileOptimizer
-from pbo_hpc.profile import published
 from pbo_hpc.profile.parts import Situation
+from pbo_hpc.profile.published import method
 
 # Slice 0 holds the overall optimum, slice 1 has the widest band, and slice 2 has the candidate
 # that is most likely to improve on its own slice.
@@ -23,24 +23,24 @@ def choice(rule, draws=DRAWS, closed=(), best=0.0):
 
 def test_expected_improvement_is_the_integral():
     exact = stats.norm(1.0, 2.0).expect(lambda y: 0.5 - y, ub=0.5)
-    assert published.expected_improvement(1.0, 2.0, 0.5) == pytest.approx(exact)
+    assert method.expected_improvement(1.0, 2.0, 0.5) == pytest.approx(exact)
 
 
 def test_each_rule_looks_where_it_should():
-    assert choice(published.two_stage) == (1, 0)
-    assert choice(published.improvement) == (0, 0)
-    assert choice(published.two_stage, closed=[1]) == (2, 2)
-    assert choice(published.profile_improvement, closed=[1]) == (2, 2)
+    assert choice(method.two_stage) == (1, 0)
+    assert choice(method.improvement) == (0, 0)
+    assert choice(method.two_stage, closed=[1]) == (2, 2)
+    assert choice(method.profile_improvement, closed=[1]) == (2, 2)
 
 
 def test_far_from_the_target_the_nearest_candidate_in_deviations_wins():
-    assert choice(published.improvement, best=-1000.0) == (1, 0)
+    assert choice(method.improvement, best=-1000.0) == (1, 0)
 
 
 def test_summary_is_the_mean_and_quantiles_of_the_minima():
     draws = DRAWS.copy()
     draws[:, 2] = np.inf
-    summary = published.summarize(draws)
+    summary = method.summarize(draws)
     minima = DRAWS[:, 1].min(axis=1)
     assert summary.value[1] == pytest.approx(minima.mean())
     assert [summary.lower[1], summary.upper[1]] == list(np.quantile(minima, [0.025, 0.975]))

@@ -3,7 +3,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from pbo_hpc.profile.tricands import between_runs, triangulation_candidates, voronoi_candidates
+from pbo_hpc.profile.published.tricands import (
+    between_runs,
+    triangulation_candidates,
+    voronoi_candidates,
+)
 
 
 def test_a_triangle_gives_its_centroid_and_a_point_beyond_each_side():

@@ -5,8 +5,8 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
 from benchmarks.exact_draws import WithExactDraws
-from pbo_hpc.surrogates.layer import MAX_DENSE, NUGGET
-from pbo_hpc.surrogates.published import PublishedDeepGP, PublishedGP
+from pbo_hpc.surrogates.published.layer import MAX_DENSE, NUGGET
+from pbo_hpc.surrogates.published.models import PublishedDeepGP, PublishedGP
 
 THETA = np.array([0.3, 0.8])
 

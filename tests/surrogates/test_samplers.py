@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import stats
 
-from pbo_hpc.surrogates.samplers import elliptical_slice, sliding_metropolis
+from pbo_hpc.surrogates.published.samplers import elliptical_slice, sliding_metropolis
 
 
 def test_metropolis_samples_a_gamma():

@@ -6,9 +6,9 @@ from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
 from sklearn.gaussian_process.kernels import Matern
 
-from pbo_hpc.surrogates.layer import NUGGET, Layer
-from pbo_hpc.surrogates.neighbours import NONE, nearest_predecessors
-from pbo_hpc.surrogates.vecchia import Vecchia
+from pbo_hpc.surrogates.published.layer import NUGGET, Layer
+from pbo_hpc.surrogates.published.neighbours import NONE, nearest_predecessors
+from pbo_hpc.surrogates.published.vecchia import Vecchia
 
 KERNEL = Matern(nu=2.5)
 seeded = settings(derandomize=True, max_examples=25, deadline=None)

@@ -5,7 +5,7 @@ import logging
 import pytest
 from distributed import Client, LocalCluster
 
-from pbo_hpc.views.dashboard import CampaignTab
+from pbo_hpc.views.web.dashboard import CampaignTab
 from tests.rig import until
 from tests.views import browsing, stores
 
@@ -83,6 +83,6 @@ def test_a_page_opened_early_fills_in_and_users_text_stays_text(scheduler, begin
 
 def test_a_changed_dask_costs_only_the_tab(scheduler, monkeypatch, caplog):
     monkeypatch.setattr(logging.getLogger("pbo_hpc"), "propagate", True)
-    monkeypatch.setattr("pbo_hpc.views.dask_page.template_variables", lambda scheduler: {})
+    monkeypatch.setattr("pbo_hpc.views.web.dask_page.template_variables", lambda scheduler: {})
     CampaignTab().attach(scheduler)
     assert "can't show the Campaign tab" in caplog.text

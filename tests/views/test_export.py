@@ -5,12 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pbo_hpc.campaign.importing import read_runs
+from pbo_hpc.campaign.changes.importing import read_runs
 from pbo_hpc.errors import InputError, PboError
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.lease import Lease
 from pbo_hpc.store.ledger import Ledger
-from pbo_hpc.views.export import profile_csv, runs_csv
+from pbo_hpc.views.tables.export import profile_csv, runs_csv
 from tests.views import stores
 
 WORDS = ("status", "origin", "host")

@@ -3,7 +3,7 @@ import logging
 
 from rich.console import Console
 
-from pbo_hpc.views.progress import Progress
+from pbo_hpc.views.terminal.progress import Progress
 from tests.views import stores
 
 

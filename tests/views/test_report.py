@@ -6,10 +6,10 @@ from PIL import Image
 
 from pbo_hpc.errors import InputError
 from pbo_hpc.store.home import Home
-from pbo_hpc.views.export import profile_csv
-from pbo_hpc.views.figure import write_figure
-from pbo_hpc.views.report import write_report
-from pbo_hpc.views.status import summary
+from pbo_hpc.views.plots.figure import write_figure
+from pbo_hpc.views.tables.export import profile_csv
+from pbo_hpc.views.terminal.status import summary
+from pbo_hpc.views.web.report import write_report
 from tests.views import browsing, stores
 
 

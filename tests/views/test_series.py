@@ -3,12 +3,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pbo_hpc import formatting
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
-from pbo_hpc.views import series, timeline, words
 from pbo_hpc.views.pinning import Spread, best_control, nearest_runs
+from pbo_hpc.views.plots import series, timeline
 from pbo_hpc.views.problem import Problem
-from pbo_hpc.views.sketch import sketch
+from pbo_hpc.views.terminal.text_plot import sketch
 from tests.views import stores
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)
@@ -129,4 +130,4 @@ def test_a_narrow_band_gets_the_digits_to_show_it():
     ],
 )
 def test_durations(seconds, text):
-    assert words.duration(seconds) == text
+    assert formatting.duration(seconds) == text

@@ -13,7 +13,8 @@ from pbo_hpc.simulator.attempt import Claim, Outcome
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.lease import Lease, live_beacon
 from pbo_hpc.store.ledger import Ledger
-from pbo_hpc.views import dashboard_link, status
+from pbo_hpc.views import dashboard_link
+from pbo_hpc.views.terminal import status
 from tests.views import stores
 
 POINT = {"length": 3.0, "bend": 0.5}
@@ -177,7 +178,8 @@ def test_status_and_a_stored_profile_need_no_heavy_library(finished):
     code = f"""
 import pathlib, sys
 from pbo_hpc.store.home import Home
-from pbo_hpc.views import export, status
+from pbo_hpc.views.tables import export
+from pbo_hpc.views.terminal import status
 home = Home(pathlib.Path({str(finished.home.folder)!r}))
 status.show(home), export.profile_csv(home), export.runs_csv(home)
 sys.exit(" ".join({{"pandas", "scipy", "bokeh", "dask", "pydantic"}} & set(sys.modules)) or None)

@@ -1,0 +1,1 @@
+"""The campaign file: its tables, reading and checking it, and writing a first one."""

@@ -1,0 +1,136 @@
+"""Read a campaign's folder into checked values."""
+
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from platform import python_version
+from typing import Any
+
+from pydantic import ValidationError
+
+from pbo_hpc.campaign.config.schema import CampaignFile, Plan, explain
+from pbo_hpc.campaign.model import rebuild
+from pbo_hpc.cluster.scripts import Scripts
+from pbo_hpc.cluster.site import Site
+from pbo_hpc.errors import InputError
+from pbo_hpc.files import CAMPAIGN
+from pbo_hpc.simulator import case
+from pbo_hpc.simulator.spec import Simulator
+from pbo_hpc.space import Space
+from pbo_hpc.store.home import Home
+
+MAX_FILE_BYTES = 1 << 20
+START_UP = 15.0  # seconds of a job's wall time that no run can use
+
+_RESERVED = (*case.RUN_NAMES, "status", "reason")
+_RECORDED = ("pbo_hpc", "numpy", "scipy", "numba", "scikit-learn", "distributed", "zarr")
+
+
+@dataclass(frozen=True)
+class Campaign:
+    """`site` is None on this machine alone. `settings` is what the ledger records."""
+
+    folder: Path
+    home: Home
+    plan: Plan
+    space: Space
+    initial: int
+    simulator: Simulator
+    site: Site | None
+    settings: dict[str, Any]
+
+    @property
+    def file(self) -> Path:
+        return self.folder / CAMPAIGN
+
+    @property
+    def cores(self) -> int:
+        return self.site.run_cores if self.site else 1
+
+    def scripts(self, tag: str | None = None) -> Scripts | None:
+        if self.site is None:
+            return None
+        return Scripts(self.site, tag or self.home.tag(), self.folder, self.plan.parallel)
+
+    def check_simulator(self) -> None:
+        """On a cluster, set-up lines may provide the program, so only a run can tell."""
+        with naming(self.file):
+            at_hand = not (self.site and self.site.setup)
+            case.check(self.simulator, self.folder, self.space.names, look_for_program=at_hand)
+
+
+@contextmanager
+def naming(file: Path) -> Iterator[None]:
+    """Put the file's name before the message of an InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+
+
+def load(folder: Path, home: Home, local: bool = False) -> Campaign:
+    file = folder / CAMPAIGN
+    if not file.is_file():
+        raise InputError(f"{file} does not exist. `pbo init {folder}` writes one.")
+    with naming(file):
+        source, tables = _read(file)
+        settings = tables.model_dump(mode="json", exclude={"control", "inputs"})
+        settings |= {"control": tables.control, "inputs": tables.inputs}
+        try:
+            optimizer = rebuild(settings)
+        except InputError as error:
+            in_plan = str(error).partition(":")[0] in Plan.model_fields
+            raise InputError(f"campaign.{error}" if in_plan else str(error)) from None
+        space = optimizer.space
+        required = (name for line in space.output_requirements for name in line.outputs)
+        needed = list(dict.fromkeys([optimizer.objective, *required]))
+        _check_names(space, [*needed, *tables.outputs])
+        _check_time(tables)
+    described = {**settings["simulator"], "outputs": settings["outputs"], "needed": needed}
+    versions = {"python": python_version(), **{name: version(name) for name in _RECORDED}}
+    settings |= {"name": folder.name, "source": source, "versions": versions}
+    site = None if local else tables.slurm
+    simulator = Simulator.from_json(described)
+    return Campaign(
+        folder, home, tables.campaign, space, optimizer.initial, simulator, site, settings
+    )
+
+
+def _read(file: Path) -> tuple[str, CampaignFile]:
+    if file.stat().st_size > MAX_FILE_BYTES:
+        raise InputError("over the limit of 1 MB; bring earlier runs in with `pbo import`")
+    try:
+        source = file.read_text(encoding="utf-8-sig")
+        return source, CampaignFile.model_validate(tomllib.loads(source))
+    except UnicodeDecodeError:
+        raise InputError("this is not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"this is not valid TOML: {error}. Text needs quotes, a pattern needs single quotes, "
+            "and a number needs a digit on both sides of its decimal point."
+        ) from None
+    except ValidationError as error:
+        raise InputError(explain(error)) from None
+
+
+def _check_names(space: Space, outputs: list[str]) -> None:
+    for table, names in (("inputs", space.names), ("outputs", outputs)):
+        for name in names:
+            if name in _RESERVED:
+                raise InputError(f"{table}.{name}: pbo uses this name itself; choose another")
+    for name in outputs:
+        if name in space.names:
+            raise InputError(f"outputs.{name}: an input has this name too; rename one of them")
+
+
+def _check_time(tables: CampaignFile) -> None:
+    timeout, site = tables.simulator.timeout, tables.slurm
+    if site and timeout and timeout + START_UP > site.walltime:
+        raise InputError(
+            f"simulator.timeout: {timeout:g} s does not fit in slurm.walltime, "
+            f"{site.walltime:g} s, of which a job needs {START_UP:g} s to start; "
+            "raise walltime or lower timeout"
+        )

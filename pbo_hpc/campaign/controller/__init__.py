@@ -1,0 +1,1 @@
+"""The controller: the one process that chooses runs, starts them and stores their results."""

@@ -1,0 +1,89 @@
+"""A controller's life: take the lease, bring the ledger up to date, run the loop, and tidy up."""
+
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
+
+from pbo_hpc.campaign.changes import edits, inbox
+from pbo_hpc.campaign.check import rehearse
+from pbo_hpc.campaign.config.load import Campaign
+from pbo_hpc.campaign.controller.loop import Controller, Ending
+from pbo_hpc.campaign.controller.shutdown import release_jobs
+from pbo_hpc.campaign.controller.stopping import Signals, Stop
+from pbo_hpc.campaign.controller.watcher import Watcher
+from pbo_hpc.cluster import cluster
+from pbo_hpc.errors import PboError
+from pbo_hpc.store.lease import Held, Lease
+from pbo_hpc.store.ledger import Ledger
+
+FULL_TERM = 45.0  # a controller that lasts this long and is then told to go has done its part
+
+log = logging.getLogger(__name__)
+
+
+def run_controller(
+    campaign: Campaign,
+    watchers: Sequence[Watcher] = (),
+    quota: int | None = None,
+    same_simulator: bool = False,
+    chained: bool = False,
+) -> Ending:
+    """Run or resume the campaign until it ends, is stopped, or has chosen and run `quota` runs."""
+    campaign.check_simulator()
+    signals, began = Signals(), time.monotonic()
+    with Lease(campaign.home, chained) as lease, signals.caught():
+        if not chained:
+            campaign.home.stop.unlink(missing_ok=True)
+        ledger = open_ledger(campaign, lease, same_simulator)
+        controller = Controller(campaign, ledger, lease, signals, watchers, quota)
+        try:
+            ending = _run(controller)
+        except Held:
+            raise
+        except (PboError, OSError) as error:
+            with suppress(PboError, OSError):  # the store or SLURM may be just what has failed
+                _close(controller, Ending("failed", str(error)), hand_over=False)
+            raise
+        leaving = signals.stop == Stop.LEAVE
+        if leaving and time.monotonic() - began > FULL_TERM:
+            lease.say(progressed=True)
+        _close(controller, ending, hand_over=chained and leaving)
+        return ending
+
+
+def open_ledger(campaign: Campaign, lease: Lease, same_simulator: bool = False) -> Ledger:
+    """The ledger, mended, and in step with the campaign file."""
+    ledger = Ledger(campaign.home, lease)
+    for path in ledger.damage:
+        log.warning("%s was damaged or missing, and has been restored from its twin", path)
+    ledger.commit(*edits.adopt(campaign, ledger, same_simulator))
+    return ledger
+
+
+def _run(controller: Controller) -> Ending:
+    campaign = controller.campaign
+    controller.running.collect()
+    inbox.serve(controller.ledger)
+    if ending := controller.ending():
+        return ending
+    # In a chain that has been working, a refusal is more likely maintenance than a mistake.
+    proven = controller.lease.beacon.chained and any(
+        run.attempts for run in controller.ledger.runs.values()
+    )
+    if campaign.site and campaign.site.placement != "allocation" and not proven:
+        rehearse(campaign, patient=True)
+    scripts = campaign.scripts()
+    with cluster.start(campaign.home, campaign.plan.parallel, scripts, controller.wake) as started:
+        try:
+            return controller.run(started)
+        finally:
+            controller.planner.close()
+            controller.show()
+
+
+def _close(controller: Controller, ending: Ending, hand_over: bool) -> None:
+    if controller.campaign.site and not hand_over:
+        release_jobs(controller.campaign.home, controller.running)
+    controller.ledger.commit({"kind": "closed", **asdict(ending)})

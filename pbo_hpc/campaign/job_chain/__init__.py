@@ -1,0 +1,1 @@
+"""A controller's life on SLURM: a chain of jobs, each of which queues the next."""

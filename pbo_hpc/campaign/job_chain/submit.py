@@ -1,0 +1,67 @@
+"""`pbo submit`: put the first job of a chain of controllers in the queue."""
+
+import math
+import time
+
+from pbo_hpc import files
+from pbo_hpc.campaign.check import controller_script, rehearse
+from pbo_hpc.campaign.config.load import Campaign
+from pbo_hpc.campaign.controller.lifecycle import open_ledger
+from pbo_hpc.cluster import slurm
+from pbo_hpc.cluster.slurm import SlurmError
+from pbo_hpc.errors import InputError
+from pbo_hpc.store.lease import Held, Lease, live_beacon
+
+TRIES = 5
+MAX_ALLOCATIONS = 20
+
+
+def submit(campaign: Campaign, same_simulator: bool) -> str:
+    """Returns what to tell the user."""
+    home = campaign.home
+    if campaign.site is None:
+        raise InputError(f"{campaign.file}: slurm: missing; add a [slurm] table, or use `pbo run`")
+    campaign.check_simulator()
+    rehearse(campaign, with_controller=True)
+    if live_beacon(home):
+        stopping = " It is stopping; submit again once it has ended." if home.stop.exists() else ""
+        return f"The campaign already has a live controller.{stopping}"
+    try:
+        with Lease(home) as lease:
+            ledger = open_ledger(campaign, lease, same_simulator)
+    except Held:
+        return "The campaign already has a live controller."
+    home.stop.unlink(missing_ok=True)
+    if job := slurm.queued_controller(home):
+        return f"The campaign is already submitted, as job {job.id}."
+    runs = campaign.plan.runs - ledger.spent() + len(ledger.having("waiting", "running"))
+    if runs <= 0 and ledger.endings and ledger.endings[-1]["state"] == "finished":
+        return f"The budget of {campaign.plan.runs} runs is spent. Raise campaign.runs to go on."
+    scripts = campaign.scripts()
+    assert scripts
+    script = controller_script(campaign, scripts)
+    files.replace(home.logs / slurm.CONTROLLER_SCRIPT, script.encode())
+    first = _submit_surely(campaign, script)
+    for _ in range(_allocations(campaign, runs) - 1):
+        slurm.submit(script, home.folder)
+    return f"Submitted the controller as job {first}. Follow it with `pbo status`."
+
+
+def _submit_surely(campaign: Campaign, script: str) -> str:
+    name, tries = slurm.controller_name(campaign.home), TRIES
+    while True:
+        try:
+            return slurm.submit_once(script, name, campaign.home.folder)
+        except SlurmError as error:
+            if not error.unreachable or not (tries := tries - 1):
+                raise
+            time.sleep(1)
+
+
+def _allocations(campaign: Campaign, runs: int) -> int:
+    """Where a job cannot queue its successor, enough are queued now; the last cancels the rest."""
+    site, timeout = campaign.site, campaign.simulator.timeout
+    if site is None or site.placement != "allocation":
+        return 1
+    rounds = max(math.floor(site.walltime / timeout) - 1, 1) if timeout else 1
+    return min(math.ceil(runs / (rounds * campaign.plan.parallel)) + 1, MAX_ALLOCATIONS)

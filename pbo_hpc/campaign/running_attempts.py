@@ -1,0 +1,175 @@
+"""The attempts in flight: start them, find them again after a restart, and see how they end.
+
+The files in an attempt's folder are the truth. A Dask future only says "look now".
+"""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING
+
+from pbo_hpc.simulator.attempt import CANCELLED, SILENCE, Attempt, Claim, Outcome, Seat
+from pbo_hpc.simulator.diagnosis import OUT_OF_MEMORY
+from pbo_hpc.simulator.outputs import tail
+from pbo_hpc.store.ledger import Ledger
+from pbo_hpc.store.runs import Entry
+
+if TYPE_CHECKING:
+    from distributed import Future
+
+LOOK_EVERY = 2.0
+
+log = logging.getLogger(__name__)
+
+JobEnding = Callable[[str, float], str | None]
+
+
+@dataclass
+class RunningAttempt:
+    """What this controller has learnt of one attempt. Times are monotonic."""
+
+    run: int
+    number: int
+    attempt: Attempt
+    seat: Seat | None = None
+    address: str | None = None
+    future: "Future | None" = None
+    dispatched: float = 0.0
+    claim: Claim | None = None
+    job: str | None = None
+    job_known: float = 0.0
+    pulse: float = 0.0
+    heard: float = field(default_factory=time.monotonic)
+    looked: float = 0.0
+    cancelled: bool = False
+    trouble: str = ""  # what its task said when it last failed, as when `sbatch` refuses
+
+    def cancel(self) -> None:
+        if not self.cancelled:
+            self.attempt.cancel()
+            self.cancelled, self.looked = True, 0.0
+
+    def look(self, job_ending: JobEnding) -> Outcome | None:
+        """The outcome, or one of our own if it can no longer come."""
+        self.looked = time.monotonic()
+        self._read_files()
+        lost = self._lost(job_ending)  # asked first: a supervisor publishes, and then ends
+        if outcome := self.attempt.outcome():
+            return outcome
+        if lost:
+            self.attempt.cancel()  # in case it lives after all
+        return lost
+
+    def _read_files(self) -> None:
+        if self.claim is None and (claim := self.attempt.claim()):
+            self.claim, self.seat, self.heard = claim, claim.seat or self.seat, self.looked
+        job = self.claim.supervisor.job if self.claim else self.attempt.job()
+        if job != self.job:
+            self.job, self.job_known = job, time.monotonic()
+        if self.claim and (pulse := self.attempt.pulse()) != self.pulse:
+            self.pulse, self.heard = pulse, self.looked
+
+    def _lost(self, job_ending: JobEnding) -> Outcome | None:
+        if self.cancelled and not self.claim:  # a supervisor that comes later will see the note
+            return self._ended(CANCELLED, "")
+        ending = job_ending(self.job, self.job_known) if self.job else None
+        if ending == "OUT_OF_MEMORY" and self.claim:
+            return self._ended(OUT_OF_MEMORY, f"job {self.job} needed more than slurm.memory")
+        if ending:
+            said = tail(self.attempt.path("log"), 2)
+            return self._ended("job ended", f"job {self.job}: {ending} {said}".strip())
+        if self.claim and self.claim.supervisor.alive() is False:
+            return self._ended("supervisor lost", "its process is gone")
+        if self.claim and self.looked - self.heard > SILENCE:
+            return self._ended("supervisor lost", f"no sign of life for {SILENCE:.0f} s")
+        return None
+
+    def _ended(self, reason: str, detail: str) -> Outcome:
+        started = self.claim.started if self.claim else None
+        return Outcome(
+            "failed" if reason == OUT_OF_MEMORY else "interrupted",
+            reason=reason,
+            detail=detail,
+            started=started,
+            ended=max(started, self.pulse) if started else time.time(),
+            host=self.claim.supervisor.host if self.claim else "",
+            job=self.job,
+        )
+
+
+class RunningAttempts:
+    """Every attempt that the ledger has launched and not seen end."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._running: dict[tuple[int, int], RunningAttempt] = {}
+        self._late_look = 0.0
+        for run in ledger.runs.values():
+            for number, launch in enumerate(run.attempts, 1):
+                if launch.outcome is None:
+                    self.add(run.number, number)
+
+    def __iter__(self) -> Iterator[RunningAttempt]:
+        return iter(self._running.values())
+
+    def __len__(self) -> int:
+        return len(self._running)
+
+    def add(self, run: int, number: int) -> RunningAttempt:
+        flight = RunningAttempt(run, number, self._ledger.home.attempt(run, number))
+        self._running[run, number] = flight
+        return flight
+
+    def seats(self) -> set[Seat]:
+        return {flight.seat for flight in self if flight.seat}
+
+    def by_worker(self) -> Counter[str]:
+        return Counter(
+            flight.seat.worker if flight.seat else ""
+            for flight in self
+            if flight.seat or flight.claim
+        )
+
+    def trouble(self) -> str:
+        """Why an attempt has not got started, if a task has said."""
+        stuck = (flight for flight in self if not (flight.job or flight.claim))
+        return max((flight.trouble for flight in stuck), default="")
+
+    def collect(self, job_ending: JobEnding = lambda job, since: None) -> list[Outcome]:
+        """Commit, and return, the outcomes that have come since the last call."""
+        now = time.monotonic()
+        ended = {}
+        for key, flight in self._running.items():
+            run = self._ledger.runs[flight.run]
+            if not run.open or flight.number <= run.voided:
+                flight.cancel()
+            called = flight.future is not None and flight.future.status == "finished"
+            if (called or now > flight.looked + LOOK_EVERY) and (
+                outcome := flight.look(job_ending)
+            ):
+                ended[key] = outcome
+        if now > self._late_look + LOOK_EVERY:
+            self._late_look = now
+            ended |= dict(self._late_results())
+        self._ledger.commit(*(_entry(*key, outcome) for key, outcome in ended.items()))
+        for key, outcome in ended.items():
+            self._running.pop(key, None)
+            if outcome.status == "interrupted" and outcome.reason != CANCELLED:
+                log.warning(
+                    "Run %d was interrupted (%s: %s)", key[0], outcome.reason, outcome.detail
+                )
+        return list(ended.values())
+
+    def _late_results(self) -> Iterator[tuple[tuple[int, int], Outcome]]:
+        """From attempts that we had given up for lost, of runs that still have no result."""
+        for run in self._ledger.having("waiting", "running"):
+            for number in run.interrupted:
+                outcome = self._ledger.home.attempt(run.number, number).outcome()
+                if outcome and outcome.status != "interrupted":
+                    yield (run.number, number), outcome
+
+
+def _entry(run: int, number: int, outcome: Outcome) -> Entry:
+    return {"kind": "ended", "run": run, "attempt": number, "outcome": asdict(outcome)}

@@ -1,0 +1,1 @@
+"""The method of Kyger et al. and its comparators."""

@@ -1,0 +1,1 @@
+"""The surrogates of Kyger et al., with their samplers and Vecchia's approximation."""

@@ -1,0 +1,1 @@
+"""Results as CSV files, DataFrames and xarray objects."""

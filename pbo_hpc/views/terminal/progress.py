@@ -1,0 +1,127 @@
+"""What `pbo run` shows: a line for each run that ends, and on a terminal a live panel too."""
+
+import logging
+import sys
+import time
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Self
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.text import Text
+
+from pbo_hpc import formatting
+from pbo_hpc.store.lease import Beacon
+from pbo_hpc.store.ledger import Ledger
+from pbo_hpc.store.runs import Run
+from pbo_hpc.store.steps import Step
+from pbo_hpc.views.dashboard_link import link
+from pbo_hpc.views.snapshot import Snapshot
+from pbo_hpc.views.terminal.text_plot import sketch
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+PLOT_HEIGHT = 12
+
+
+class Progress:
+    """A `Watcher`, and a context manager that holds the terminal while the controller runs."""
+
+    def __init__(self, console: Console | None = None) -> None:
+        self._console = console or Console()
+        # Not `is_terminal` alone: FORCE_COLOR sets that for a job's log file too.
+        on_terminal = self._console.file.isatty() and not self._console.is_dumb_terminal
+        live = Live(console=self._console, auto_refresh=False, redirect_stderr=sys.stderr.isatty())
+        self._live = live if on_terminal else None
+        self._stack = ExitStack()
+        self._closed: set[int] | None = None
+        self._state = ("running", "")
+        self._outliers: list[int] = []
+        self._dashboard: str | None = None
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._stack.enter_context(self._live)
+        handler, logger = logging.StreamHandler(), logging.getLogger("pbo_hpc")
+        if self._live:  # a handler made before now would write through the panel
+            self._stack.callback(setattr, logger, "handlers", logger.handlers)
+            logger.handlers = [handler]
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def attach(self, client: "Client") -> None:
+        """Nothing here needs the scheduler."""
+
+    def show(self, ledger: Ledger, step: Step | None, beacon: Beacon) -> None:
+        snapshot = Snapshot(ledger, step, beacon)
+        with suppress(OSError):  # a closed pipe or terminal is no reason to end a campaign
+            for line in self._news(snapshot, beacon):
+                self._say(line)
+            if self._live:
+                self._live.update(self._panel(snapshot), refresh=True)
+
+    def _news(self, snapshot: Snapshot, beacon: Beacon) -> list[str]:
+        ledger, lines = snapshot.ledger, []
+        closed = {run.number for run in ledger.runs.values() if not run.open}
+        if self._closed is None:
+            self._closed = closed
+            spent = f"{ledger.spent()} of {snapshot.budget} runs spent"
+            lines.append(f"{snapshot.settings['name']}: {spent}, {snapshot.slots} at a time")
+        if beacon.dashboard != self._dashboard and beacon.dashboard:
+            # A job's log can be readable by all, so the token goes to a terminal only.
+            address = link(ledger.home, beacon) if self._live else None
+            lines.append(f"dashboard: {address or '`pbo dashboard` gives the link'}")
+        if beacon.note and (beacon.state, beacon.note) != self._state:
+            lines.append(f"{beacon.state}: {beacon.note}")
+        outliers = snapshot.valid_step.outliers if snapshot.valid_step else []
+        if outliers != self._outliers:
+            lines.append(
+                formatting.left_out(outliers) if outliers else "no run is left out any more"
+            )
+        self._outliers = outliers
+        ended = sorted(map(ledger.runs.__getitem__, closed - self._closed), key=lambda r: r.settled)
+        spent_before = ledger.spent() - sum(run.budgeted for run in ended)
+        for run in ended:
+            spent_before += run.budgeted
+            tally = f"{spent_before}/{snapshot.budget}" if run.origin == "campaign" else run.origin
+            lines.append(f"[{tally}] {_ending(snapshot, run)}")
+        self._closed, self._dashboard = closed, beacon.dashboard
+        self._state = (beacon.state, beacon.note)
+        return lines
+
+    def _say(self, line: str) -> None:
+        text = formatting.printable(line)
+        if self._live:
+            self._console.print(Text(text), soft_wrap=True)
+        else:
+            print(time.strftime("%Y-%m-%d %H:%M:%S"), text, file=self._console.file, flush=True)
+
+    def _panel(self, snapshot: Snapshot) -> Group:
+        width, counts = min(self._console.width, 100), snapshot.ledger.counts()
+        spent, left = snapshot.ledger.spent(), snapshot.seconds_left()
+        tally = ", ".join(f"{counts[status]} {status}" for status in ("done", "failed", "running"))
+        lines = [
+            f"{spent} of {snapshot.budget} runs: {tally}"
+            + (f"; about {formatting.duration(left)} left" if left else ""),
+            f"widest band: {snapshot.widest_in_words()}",
+        ]
+        plot = []
+        if snapshot.valid_step and self._console.height >= PLOT_HEIGHT + 8:
+            plot = [*sketch(snapshot.problem, snapshot.valid_step, width - 1, PLOT_HEIGHT), ""]
+        text = Text("\n".join(map(formatting.printable, ["", *plot, *lines])))
+        return Group(text, ProgressBar(snapshot.budget, spent, width=width - 1), Text())
+
+
+def _ending(snapshot: Snapshot, run: Run) -> str:
+    problem = snapshot.problem
+    place = problem.pairs({problem.control: run.inputs.get(problem.control)})
+    start = f"run {run.number} {run.status} at {place}"
+    if run.status == "done":
+        return f"{start}: {problem.pairs({problem.objective: run.outputs[problem.objective]})}"
+    why = formatting.why(run.reason, run.detail)
+    log = snapshot.log(run)
+    return f"{start}: {why} (see {log})" if why and log else start
