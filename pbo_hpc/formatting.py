@@ -6,7 +6,13 @@ from typing import Any
 
 
 def number(value: Any, digits: int = 4) -> str:
-    """A float to a few significant digits; anything else as it is. Nothing for None or NaN."""
+    """A float to a few significant digits, a vector by its range, and anything else as it is.
+
+    Nothing for None or NaN.
+    """
+    if isinstance(value, list):
+        ends = (number(float(end), digits) for end in (min(value), max(value)))
+        return f"{counted(len(value), 'value')} from {' to '.join(ends)}"
     if not isinstance(value, float):
         return "" if value is None else str(value)
     if math.isnan(value):

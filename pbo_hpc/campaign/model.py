@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from pbo_hpc.problem import Problem
 from pbo_hpc.profile import ProfileOptimizer
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import DIMENSIONS, Arrays, Step, digest
@@ -19,14 +20,10 @@ def rebuild(
     map: Callable[..., Iterable[Any]] = map,
 ) -> ProfileOptimizer:
     """An optimizer that knows `results`, in that order, and whose chains carry on from `chains`."""
-    plan, objective = settings["campaign"], settings["objective"]
+    plan = settings["campaign"]
     free = sum(run.origin == "imported" for run in (*results, *pending))
-    optimizer = ProfileOptimizer(
-        control=settings["control"],
-        inputs=settings["inputs"],
-        minimize=objective["minimize"],
-        maximize=objective["maximize"],
-        require=objective["require"],
+    optimizer = ProfileOptimizer.of(
+        Problem.of(settings),
         runs=plan["runs"] + free,
         initial=plan["initial"],
         seed=plan["seed"],

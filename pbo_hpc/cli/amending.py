@@ -91,7 +91,7 @@ def verify(folder: Folder, at: At = None, local: Local = False, out: Out = None)
         else:
             drive(campaign, quota=0)
             break
-    print(verdicts(campaign.space, profile, points, Ledger(campaign.home)))
+    print(verdicts(campaign.problem, profile, points, Ledger(campaign.home)))
 
 
 def _mark(home: Home, kind: str, runs: list[int]) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pbo_hpc.errors import InputError
+from pbo_hpc.problem.reading import band_columns
 from pbo_hpc.profile.ensemble import Ensemble, feasible_values
 from pbo_hpc.profile.failures import POSSIBLE, SAFE
 from pbo_hpc.profile.parts import Summarize, Summary
@@ -30,10 +31,6 @@ class Estimate:
     candidates: Array  # (points, dim), in the unit cube
     draws: Array  # (draws, points), in single precision
     weights: dict[str, float]
-
-
-def band_columns(objective: str) -> list[str]:
-    return [objective, f"{objective}_lower", f"{objective}_upper"]
 
 
 def control_values(space: Space, at: Any) -> list[Any]:

@@ -1,13 +1,14 @@
 """What the optimizer has been told: finished runs and runs in flight."""
 
-import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from pbo_hpc.errors import InputError, suggest
+from pbo_hpc.problem import Problem
 from pbo_hpc.space import Point, Space
 from pbo_hpc.surrogates.base import Array
 
@@ -26,30 +27,37 @@ class Observations:
     failed: Array  # (failures, dim)
 
 
+@dataclass(frozen=True)
+class Success:
+    inputs: Point
+    outputs: dict[str, Array]
+
+
 @dataclass
 class History:
-    space: Space
-    objective: str
-    sign: float  # -1 when maximizing
-    done: list[Point] = field(default_factory=list)
-    outputs: list[dict[str, float]] = field(default_factory=list)
+    problem: Problem
+    done: list[Success] = field(default_factory=list)
     failed: list[Point] = field(default_factory=list)
     outcomes: list[bool] = field(default_factory=list)  # of all finished runs, in order
     pending: list[Point] = field(default_factory=list)
     _encoded: tuple[Array, Array] | None = None
 
+    @property
+    def space(self) -> Space:
+        return self.problem.space
+
     def add(self, point: Mapping[str, Any], result: Any) -> None:
-        parsed, outputs = self.space.parse(point), self._read(result)
+        parsed = self.space.parse(point)
+        run = self._read(parsed, result)
         if len(self.done) + len(self.failed) >= MAX_RUNS:
             raise InputError(f"runs: the limit is {MAX_RUNS:,}; leave some out")
         self.forget(parsed)
         self._encoded = None
-        self.outcomes.append(outputs is not None)
-        if outputs is None:
+        self.outcomes.append(run is not None)
+        if run is None:
             self.failed.append(parsed)
         else:
-            self.done.append(parsed)
-            self.outputs.append(outputs)
+            self.done.append(run)
 
     def forget(self, point: Point) -> None:
         """Drop the pending run at this point, allowing for digits lost on the way back."""
@@ -63,7 +71,10 @@ class History:
     def finished(self) -> tuple[Array, Array]:
         """The settings of the runs that succeeded, and of those that failed."""
         if self._encoded is None:
-            self._encoded = self.space.encode(self.done), self.space.encode(self.failed)
+            self._encoded = (
+                self.space.encode(run.inputs for run in self.done),
+                self.space.encode(self.failed),
+            )
         return self._encoded
 
     def known(self) -> Array:
@@ -72,42 +83,40 @@ class History:
 
     def observations(self) -> Observations:
         x, failed = self.finished()
-        values = {name: np.array([run[name] for run in self.outputs]) for name in self._needed()}
-        lines = self.space.output_requirements
-        margins = np.empty((len(lines), len(x)))
-        for row, line in zip(margins, lines, strict=True):
-            row[:] = line.margin(self.space.columns(x) | values)
+        problem = self.problem
+        margins = np.empty((len(problem.limits), len(x)))
+        for row, line in zip(margins, problem.limits, strict=True):
+            row[:] = [line.margin(problem.arrays(run)) for run in self.done]
             # Where a condition is undefined it does not hold.
             defined = np.abs(row) < LARGEST
             row[~defined] = -np.abs(row[defined]).max(initial=0.0) or -1.0
-        outputs = np.vstack([self.sign * values[self.objective], margins])
-        return Observations(x, outputs, failed)
+        values = problem.sign * np.array([problem.value(run) for run in self.done])
+        return Observations(x, np.vstack([values, margins]), failed)
 
-    def _needed(self) -> list[str]:
-        required = (name for line in self.space.output_requirements for name in line.outputs)
-        return list(dict.fromkeys([self.objective, *required]))
-
-    def _read(self, result: Any) -> dict[str, float] | None:
-        """The outputs that matter, or None for a failed run."""
+    def _read(self, point: Point, result: Any) -> Success | None:
+        """None for a failed run."""
+        problem = self.problem
         if not isinstance(result, Mapping):
-            if not abs(number := _number(self.objective, result)) < LARGEST:
+            if not (np.abs(numbers := _numbers(problem.objective, result)) < LARGEST).all():
                 return None
-            result = {self.objective: number}
-        for name in self._needed():
+            result = {problem.objective: numbers}
+        needed = problem.needed(result)
+        for name in needed:
             if name not in result:
                 raise InputError(
                     f"the result has no output '{name}'; tell() needs a dict with "
-                    f"{', '.join(self._needed())}, or else {suggest(name, map(str, result))}"
+                    f"{', '.join(needed)}, or else {suggest(name, map(str, result))}"
                 )
-        outputs = {name: _number(name, result[name]) for name in self._needed()}
-        return outputs if all(abs(value) < LARGEST for value in outputs.values()) else None
+        run = Success(point, {name: _numbers(name, result[name]) for name in needed})
+        finite = all((np.abs(entries) < LARGEST).all() for entries in run.outputs.values())
+        return run if finite and abs(problem.value(run)) < LARGEST else None
 
 
-def _number(name: str, value: Any) -> float:
-    try:
-        return math.nan if value is None else float(np.asarray(value).item())
-    except (TypeError, ValueError, OverflowError):
-        raise InputError(
-            f"{name}: {value!r} is not a number; tell() takes a number, a dict of outputs, "
-            "or None for a failed run"
-        ) from None
+def _numbers(name: str, value: Any) -> Array:
+    with suppress(TypeError, ValueError, OverflowError):
+        if len(entries := np.array(value, dtype=float).ravel()):
+            return entries
+    raise InputError(
+        f"{name}: {value!r} is not a number; tell() takes a number, a dict of outputs, "
+        "or None for a failed run"
+    )

@@ -5,18 +5,19 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from pbo_hpc.errors import InputError, PboError
+from pbo_hpc.problem import Problem
+from pbo_hpc.problem.reading import band_columns
 from pbo_hpc.profile.choosing import choose, off_faces, shifted_grid, spread_out
 from pbo_hpc.profile.ensemble import QUICK, THOROUGH, Effort, Ensemble, Map, Region, one_thread
 from pbo_hpc.profile.estimate import (
     GRID,
     Estimate,
-    band_columns,
     control_values,
     estimate_profile,
     move_to,
@@ -28,7 +29,7 @@ from pbo_hpc.profile.methods import look_up
 from pbo_hpc.profile.model import Model
 from pbo_hpc.profile.outliers import checks
 from pbo_hpc.profile.parts import Acquire
-from pbo_hpc.space import Point, Space
+from pbo_hpc.space import Point
 from pbo_hpc.surrogates.base import Array
 from pbo_hpc.surrogates.kernels import is_new
 from pbo_hpc.surrogates.prior import build_prior
@@ -64,14 +65,43 @@ class ProfileOptimizer:
         minimize: str | None = None,
         maximize: str | None = None,
         require: Sequence[str] = (),
+        formulas: Mapping[str, Any] | None = None,
+        outputs: Mapping[str, Any] | None = None,
         initial: int | None = None,
         seed: int = 0,
         method: str = "auto",
         surrogate: str = "auto",
         map: Map = map,
     ) -> None:
-        self.space = Space.from_specs(control, inputs, require)
-        self.objective = _objective(minimize, maximize, self.space)
+        problem = Problem.define(
+            control=control,
+            inputs=inputs,
+            minimize=minimize,
+            maximize=maximize,
+            require=require,
+            formulas=formulas,
+            outputs=outputs,
+        )
+        self._start(problem, runs, initial, seed, method, surrogate, map)
+
+    @classmethod
+    def of(cls, problem: Problem, **plan: Any) -> Self:
+        """For a problem that is already checked. `plan` holds all the arguments from `runs` on."""
+        optimizer = cls.__new__(cls)
+        optimizer._start(problem, **plan)
+        return optimizer
+
+    def _start(
+        self,
+        problem: Problem,
+        runs: int,
+        initial: int | None,
+        seed: int,
+        method: str,
+        surrogate: str,
+        map: Map,
+    ) -> None:
+        self.problem, self.space, self.objective = problem, problem.space, problem.objective
         self.runs = _whole("runs", runs, 1, MAX_RUNS)
         self._method, self._surrogates = look_up(method, surrogate)
         if initial is None:
@@ -82,7 +112,7 @@ class ProfileOptimizer:
         self._seed, self._map = _whole("seed", seed, 0, 2**64), map
         layout = (method, surrogate, self.space.dim, build_prior(self.space.dim, True).size)
         self._kind = zlib.crc32(repr(layout).encode())
-        self._history = History(self.space, self.objective, -1.0 if minimize is None else 1.0)
+        self._history = History(problem)
         self._candidates: Array | None  # those of the present model's last decision
         self._memory, self._hints = Memory(), np.empty((0, self.space.dim))
         self._discard_model()
@@ -160,7 +190,7 @@ class ProfileOptimizer:
                 aside = self._ensemble(QUICK).draw(model.runs.x[~model.trusted])[0]
                 draws[:, ~model.trusted] = np.resize(aside, (len(draws), aside.shape[1]))
         band = np.quantile(self._to_user(draws), BAND, axis=0)
-        observed = [outputs[self.objective] for outputs in self._history.outputs]
+        observed = [self.problem.value(run) for run in self._history.done]
         columns = ["observed", "predicted", "lower", "upper"]
         return pd.DataFrame(np.column_stack([observed, *band]), columns=columns)
 
@@ -256,16 +286,7 @@ class ProfileOptimizer:
             )
 
     def _to_user(self, y: Array) -> Array:
-        return self._history.sign * self._learnt().targets[0].restore(y)
-
-
-def _objective(minimize: str | None, maximize: str | None, space: Space) -> str:
-    name = maximize if minimize is None else minimize
-    if not isinstance(name, str) or (minimize is not None and maximize is not None):
-        raise InputError("objective: name one output to minimize or to maximize, not both")
-    if clash := set(band_columns(name)) & set(space.names):
-        raise InputError(f"objective: the profile's column '{clash.pop()}' is an input; rename one")
-    return name
+        return self.problem.sign * self._learnt().targets[0].restore(y)
 
 
 def _whole(name: str, value: Any, least: int, most: int) -> int:

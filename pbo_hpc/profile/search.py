@@ -88,7 +88,7 @@ def _steps(task: _Task) -> Array:
     """The typical step of each round. More inputs take more rounds."""
     space, rounds = task.region.space, task.effort.rounds
     steps = np.geomspace(WIDEST, NARROWEST, rounds + space.dim // 4)
-    if task.effort.thorough and space.requirements:
+    if task.effort.thorough and (space.requirements or len(task.blocks[0].members) > 1):
         # On the edge of a requirement the error is first order in the distance, so go finer.
         return np.append(steps, np.geomspace(NARROWEST, NARROWEST / 20, rounds // 2))
     return steps

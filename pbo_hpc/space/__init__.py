@@ -2,7 +2,6 @@
 
 from pbo_hpc.space.cube import MAX_COLUMNS, Point, Space
 from pbo_hpc.space.inputs import Choice, Constant, Input, Ordered, Range, Value
-from pbo_hpc.space.requirements import Requirement
 
 __all__ = [
     "MAX_COLUMNS",
@@ -12,7 +11,6 @@ __all__ = [
     "Ordered",
     "Point",
     "Range",
-    "Requirement",
     "Space",
     "Value",
 ]

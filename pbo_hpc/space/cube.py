@@ -2,36 +2,33 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from pbo_hpc.errors import InputError, suggest
-from pbo_hpc.space.inputs import Choice, Constant, Input, Value
-from pbo_hpc.space.requirements import Requirement
+from pbo_hpc.formulas import Requirement
+from pbo_hpc.space.inputs import Constant, Input, Value
 from pbo_hpc.space.specs import read_input
 
 Point = dict[str, Value]
 
 MAX_COLUMNS = 50
-MAX_REQUIREMENTS = 100
 POOL = 4096  # points tried at a time when requirements or repeats thin a design
 MAX_POOLS = 100
 
 
 @dataclass(frozen=True)
 class Space:
-    """What can be set, and what is required. `unit` is an array of shape (points, dim)."""
+    """What can be set, and what is required of that. `unit` is an array of shape (points, dim)."""
 
     control: Input
     inputs: tuple[Input, ...]
     requirements: tuple[Requirement, ...] = ()
 
     @classmethod
-    def from_specs(
-        cls, control: Mapping[str, Any], inputs: Mapping[str, Any], require: Sequence[str] = ()
-    ) -> "Space":
+    def from_specs(cls, control: Mapping[str, Any], inputs: Mapping[str, Any]) -> "Space":
         """Read and check a space as users write it."""
         if not isinstance(control, Mapping) or len(control) != 1:
             raise InputError(
@@ -39,16 +36,18 @@ class Space:
             )
         if not isinstance(inputs, Mapping):
             raise InputError("inputs: give each input's name and its range, such as bend = [0, 1]")
-        lines = [require] if isinstance(require, str) else list(require or ())
-        if len(lines) > MAX_REQUIREMENTS:
-            raise InputError(f"require: {len(lines)} conditions; the limit is {MAX_REQUIREMENTS}")
         space = cls(
             read_input("control", *next(iter(control.items()))),
             tuple(read_input("inputs", name, spec) for name, spec in inputs.items()),
-            tuple(Requirement.parse(line, {*control, *inputs}) for line in lines),
         )
         space._check_inputs()
-        space._check_requirements()
+        return space
+
+    def requiring(self, lines: Sequence[Requirement]) -> "Space":
+        """The part of it that meets these requirements on inputs. An error if there is none."""
+        space = replace(self, requirements=tuple(lines))
+        if lines:
+            space.design(1, np.random.default_rng(0))
         return space
 
     @property
@@ -67,16 +66,6 @@ class Space:
     @property
     def input_of_column(self) -> tuple[str, ...]:
         return tuple(setting.name for setting in self.settings for _ in range(setting.width))
-
-    @property
-    def input_requirements(self) -> tuple[Requirement, ...]:
-        """Those that can be checked before a run."""
-        return tuple(line for line in self.requirements if not line.outputs)
-
-    @property
-    def output_requirements(self) -> tuple[Requirement, ...]:
-        """Those that only a run can settle."""
-        return tuple(line for line in self.requirements if line.outputs)
 
     def parse(self, point: Mapping[str, Any]) -> Point:
         """A point with canonical values, in order, and with any constants that it left out."""
@@ -105,6 +94,10 @@ class Space:
         """The same values as `decode`, as an array for each name."""
         return {setting.name: setting.column(block) for setting, block in self._blocks(unit)}
 
+    def arrays(self, unit: np.ndarray) -> dict[str, np.ndarray]:
+        """The same again, as formulas take them: (1, points)."""
+        return {name: column[None] for name, column in self.columns(unit).items()}
+
     def snap(self, unit: np.ndarray) -> np.ndarray:
         """Move points of shape (..., dim) to the nearest real settings."""
         if all(setting.count == np.inf for setting in self.settings if setting.width):
@@ -115,8 +108,8 @@ class Space:
     def allowed(self, unit: np.ndarray) -> np.ndarray:
         """Which points of shape (..., dim) meet every requirement on inputs."""
         holds = np.ones(np.shape(unit)[:-1], dtype=bool)
-        if lines := self.input_requirements:
-            columns = self.columns(unit)
+        if lines := self.requirements:
+            columns = self.arrays(unit)
             for line in lines:
                 holds &= (line.margin(columns) >= 0).reshape(holds.shape)
         return holds
@@ -146,7 +139,7 @@ class Space:
                 break
             found = self._usable(np.vstack([found, self._hypercube(max(POOL, size), rng)]))
         if size and not len(found):
-            lines = " and ".join(repr(line.text) for line in self.input_requirements)
+            lines = " and ".join(repr(line.text) for line in self.requirements)
             raise InputError(
                 f"require: none of {POOL * MAX_POOLS:,} settings tried meets {lines}; "
                 "loosen it, or narrow the ranges to where it holds"
@@ -187,24 +180,6 @@ class Space:
                 f"inputs: {self.dim} dimensions, counting the control and each choice of a "
                 f"category; the limit is {MAX_COLUMNS}. Make some of them constants"
             )
-
-    def _check_requirements(self) -> None:
-        if not self.requirements:
-            return
-        sample = self.columns(np.full((1, self.dim), 0.5))
-        choices = {each.name: each.choices for each in self.inputs if isinstance(each, Choice)}
-        for line in self.requirements:
-            line.margin(sample | dict.fromkeys(line.outputs, np.ones(1)))
-            for name, value in line.literals():
-                if name in choices and value not in choices[name]:
-                    hint = suggest(str(value), map(str, choices[name]))
-                    raise InputError(f"require {line.text!r}: {name} is never {value!r}; {hint}")
-            for name in line.outputs:
-                if owner := next((key for key in choices if name in choices[key]), None):
-                    raise InputError(
-                        f"require {line.text!r}: put {name} in quotes, as it is a choice of {owner}"
-                    )
-        self.design(1, np.random.default_rng(0))
 
 
 def _value(point: Mapping[str, Any], setting: Input) -> Any:

@@ -244,6 +244,10 @@ class Constant(Input):
         return block[:, :0]
 
 
+def is_log(setting: Input) -> bool:
+    return isinstance(setting, Range) and setting.log
+
+
 def _cell(place: np.ndarray, cells: int) -> np.ndarray:
     return np.clip(np.floor(place * cells), 0, cells - 1).astype(int)
 

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.stats import binom
 
 from pbo_hpc import formatting
+from pbo_hpc.problem import Problem
 from pbo_hpc.space import Choice
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
-from pbo_hpc.views.problem import Problem
 from pbo_hpc.views.results import History
 
 if TYPE_CHECKING:
@@ -171,7 +171,7 @@ def _beaten(evidence: Evidence) -> str | None:
     at = np.array([run.inputs[problem.control] for run in done])
     sides = np.searchsorted(control, at, "right") - 1, np.searchsorted(control, at, "left")
     limit = np.minimum(*(bound.take(side, mode="clip") for side in sides))
-    values = problem.sign * np.array([run.outputs[problem.objective] for run in done])
+    values = problem.sign * np.array([problem.value(run) for run in done])
     lead = np.where(problem.eligible(done), np.nan_to_num(limit - values), 0.0)
     if lead.max() > slack:
         return (

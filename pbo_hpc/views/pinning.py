@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from pbo_hpc.problem import Problem
 from pbo_hpc.space import Choice, Input, Range
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
 from pbo_hpc.views.plots.series import heights
-from pbo_hpc.views.problem import Problem
 
 MIDDLE = (0.05, 0.95)
 LOOSE = 0.5

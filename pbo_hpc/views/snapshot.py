@@ -11,13 +11,13 @@ from typing import Any, Self
 
 from pbo_hpc import formatting
 from pbo_hpc.errors import PboError
+from pbo_hpc.problem import Problem
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.lease import Beacon, live_beacon
 from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step, Steps, digest
 from pbo_hpc.store.table import Damage
-from pbo_hpc.views.problem import Problem
 
 
 @dataclass(frozen=True)

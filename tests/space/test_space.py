@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pbo_hpc.errors import InputError
+from pbo_hpc.problem import Problem
 from pbo_hpc.space import MAX_COLUMNS, Space
 
 MIXED = {
@@ -20,7 +21,9 @@ MIXED = {
 
 
 def space_of(inputs=MIXED, control=(2.0, 9.0), require=()):
-    return Space.from_specs({"length": control}, inputs, require)
+    return Problem.define(
+        control={"length": control}, inputs=inputs, minimize="y", require=require
+    ).space
 
 
 def test_corners_decode_to_the_bounds_as_plain_values():

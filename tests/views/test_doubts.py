@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pbo_hpc.problem import Problem
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
 from pbo_hpc.views.doubts import Evidence, failure_region
-from pbo_hpc.views.problem import Problem
 from tests.views import stores
 
 

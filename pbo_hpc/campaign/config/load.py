@@ -17,6 +17,7 @@ from pbo_hpc.cluster.scripts import Scripts
 from pbo_hpc.cluster.site import Site
 from pbo_hpc.errors import InputError
 from pbo_hpc.files import CAMPAIGN
+from pbo_hpc.problem import Problem
 from pbo_hpc.simulator import case
 from pbo_hpc.simulator.spec import Simulator
 from pbo_hpc.space import Space
@@ -36,7 +37,7 @@ class Campaign:
     folder: Path
     home: Home
     plan: Plan
-    space: Space
+    problem: Problem
     initial: int
     simulator: Simulator
     site: Site | None
@@ -45,6 +46,10 @@ class Campaign:
     @property
     def file(self) -> Path:
         return self.folder / CAMPAIGN
+
+    @property
+    def space(self) -> Space:
+        return self.problem.space
 
     @property
     def cores(self) -> int:
@@ -84,10 +89,9 @@ def load(folder: Path, home: Home, local: bool = False) -> Campaign:
         except InputError as error:
             in_plan = str(error).partition(":")[0] in Plan.model_fields
             raise InputError(f"campaign.{error}" if in_plan else str(error)) from None
-        space = optimizer.space
-        required = (name for line in space.output_requirements for name in line.outputs)
-        needed = list(dict.fromkeys([optimizer.objective, *required]))
-        _check_names(space, [*needed, *tables.outputs])
+        problem = optimizer.problem
+        needed = problem.needed()
+        _check_names(problem.space, [*needed, *tables.outputs])
         _check_time(tables)
     described = {**settings["simulator"], "outputs": settings["outputs"], "needed": needed}
     versions = {"python": python_version(), **{name: version(name) for name in _RECORDED}}
@@ -95,7 +99,7 @@ def load(folder: Path, home: Home, local: bool = False) -> Campaign:
     site = None if local else tables.slurm
     simulator = Simulator.from_json(described)
     return Campaign(
-        folder, home, tables.campaign, space, optimizer.initial, simulator, site, settings
+        folder, home, tables.campaign, problem, optimizer.initial, simulator, site, settings
     )
 
 

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pbo_hpc.errors import InputError
+from pbo_hpc.space.inputs import is_log
 from pbo_hpc.store.home import Home
 from pbo_hpc.views.plots.series import Tables, ends, profile_tables
 from pbo_hpc.views.plots.style import BAND_ALPHA, BLUE, MARKS, PALE, opacity
-from pbo_hpc.views.problem import is_log
 from pbo_hpc.views.results import Results
 from pbo_hpc.views.saving import check_destination, save
 from pbo_hpc.views.snapshot import Snapshot

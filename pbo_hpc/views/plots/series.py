@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from pbo_hpc import formatting
+from pbo_hpc.problem import Problem
 from pbo_hpc.space import Choice, Input
+from pbo_hpc.space.inputs import is_log
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
-from pbo_hpc.views.problem import Problem, is_log
 from pbo_hpc.views.results import History
 
 Table = dict[str, Any]
@@ -27,7 +28,7 @@ def profile_tables(problem: Problem, runs: Sequence[Run], step: Step | None) -> 
     """
     band = step.band() if step else np.empty((4, 0))
     done = [run for run in runs if run.status == "done"]
-    values = np.array([run.outputs[problem.objective] for run in done])
+    values = np.array([problem.value(run) for run in done])
     aside = np.isin([run.number for run in done], step.outliers if step else [])
     eligible = problem.eligible(done) & ~aside
     low, high = _window(band[1:], values, eligible, problem.sign)
@@ -178,8 +179,8 @@ def _points(problem: Problem, runs: Sequence[Run], y: np.ndarray) -> Table:
 
 def _run_tip(problem: Problem, run: Run) -> str:
     inputs = {each.name: run.inputs[each.name] for each in (problem.space.control, *problem.varied)}
-    required = (name for line in problem.space.output_requirements for name in line.outputs)
-    outputs = {name: run.outputs.get(name) for name in (problem.objective, *required)}
+    found = problem.quantities(run)
+    outputs = {name: found.get(name) for name in (problem.objective, *problem.needed(found))}
     result = (
         problem.pairs(outputs) if run.status == "done" else formatting.why(run.reason, run.detail)
     )

@@ -121,7 +121,7 @@ def _ending(snapshot: Snapshot, run: Run) -> str:
     place = problem.pairs({problem.control: run.inputs.get(problem.control)})
     start = f"run {run.number} {run.status} at {place}"
     if run.status == "done":
-        return f"{start}: {problem.pairs({problem.objective: run.outputs[problem.objective]})}"
+        return f"{start}: {problem.pairs({problem.objective: problem.value(run)})}"
     why = formatting.why(run.reason, run.detail)
     log = snapshot.log(run)
     return f"{start}: {why} (see {log})" if why and log else start

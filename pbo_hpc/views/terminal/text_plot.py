@@ -3,8 +3,9 @@
 import numpy as np
 
 from pbo_hpc import formatting
+from pbo_hpc.problem import Problem
+from pbo_hpc.space.inputs import is_log
 from pbo_hpc.store.steps import Step
-from pbo_hpc.views.problem import Problem, is_log
 
 LINE, BAND = "*", ":"
 

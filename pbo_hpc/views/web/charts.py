@@ -23,7 +23,9 @@ from bokeh.models import (
 )
 from bokeh.plotting import figure
 
+from pbo_hpc.problem import Problem
 from pbo_hpc.space import Choice, Input, Ordered
+from pbo_hpc.space.inputs import is_log
 from pbo_hpc.views.plots import series, timeline
 from pbo_hpc.views.plots.series import Tables
 from pbo_hpc.views.plots.style import (
@@ -38,7 +40,6 @@ from pbo_hpc.views.plots.style import (
     STATUS_COLOURS,
     opacity,
 )
-from pbo_hpc.views.problem import Problem, is_log
 
 TIP = '<div style="white-space: pre-line; max-width: 30em">@tip</div>'
 SHORT_NUMBER = """

@@ -6,13 +6,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pbo_hpc.errors import InputError
-from pbo_hpc.space import Requirement, Space
+from pbo_hpc.formulas import Requirement
+from pbo_hpc.problem import Problem
 
 INPUTS = {"a": (0, 1), "n": {"range": [1, 4], "integer": True}, "liner": ["smooth", "ribbed"]}
 
 
+def problem_with(*lines):
+    inputs = INPUTS | {"heated": [True, False], "k": 2}
+    return Problem.define(control={"c": (0, 1)}, inputs=inputs, minimize="y", require=lines)
+
+
 def space_with(*lines):
-    return Space.from_specs({"c": (0, 1)}, INPUTS | {"heated": [True, False], "k": 2}, lines)
+    return problem_with(*lines).space
 
 
 terms = st.recursive(
@@ -36,7 +42,7 @@ conditions = st.recursive(
 @given(conditions)
 def test_the_margin_agrees_with_python_even_on_ties(text):
     a, b = np.mgrid[-2:3, -2:3].reshape(2, -1)
-    holds = Requirement.parse(text, ["a", "b"]).margin({"a": a, "b": b}) >= 0
+    holds = Requirement.parse("require", text, ["a", "b"]).margin({"a": a[None], "b": b[None]}) >= 0
     assert list(holds) == [eval(text, {"a": x, "b": y}) for x, y in zip(a, b, strict=True)]
 
 
@@ -66,9 +72,9 @@ def test_a_setting_where_the_condition_is_undefined_is_not_allowed():
 
 
 def test_other_names_are_outputs_with_a_continuous_margin():
-    (line,) = space_with("a < 0.9", "0.2 <= mach <= 0.6 * a").output_requirements
+    (line,) = problem_with("a < 0.9", "0.2 <= mach <= 0.6 * a").limits
     assert line.outputs == ("mach",)
-    np.testing.assert_allclose(line.margin({"a": 1, "mach": [0.1, 0.3, 0.9]}), [-0.1, 0.1, -0.3])
+    np.testing.assert_allclose(line.margin({"a": 1, "mach": [[0.1, 0.3, 0.9]]}), [-0.1, 0.1, -0.3])
     with pytest.raises(InputError, match="did you mean 'Mach_'"):
         line.margin({"a": 1, "Mach_": 1})
 
@@ -85,7 +91,7 @@ def test_other_names_are_outputs_with_a_continuous_margin():
         ("(a < 1) & (c < 1)", "'and' and 'or'"),
         ("sqr(a) < 1", "did you mean 'sqrt'"),
         ("sqrt(a, c) < 1", "takes 1 "),
-        ("min(a) < 1", "takes 2 "),
+        ("hypot(a) < 1", "takes 2 "),
         ("a.real < 1", "use only names"),
         ("open('x') < a", "unknown function"),
         ("liner * 2 < 1", "numbers only"),
@@ -94,7 +100,7 @@ def test_other_names_are_outputs_with_a_continuous_margin():
         ("n in 3", "needs a list"),
         ("a > 9**9**9**9", "none of .* settings tried"),
         ("a" + "+a" * 200 + "<1", "nested"),
-        ("a" + " " * 2000 + "<1", "characters"),
+        ("a" + " " * 20000 + "<1", "characters"),
     ],
     ids=lambda value: str(value)[:20],
 )

@@ -1,0 +1,178 @@
+"""One checked description of a problem, in the user's names and units."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from pbo_hpc import formatting
+from pbo_hpc.formulas import Formula, Requirement
+from pbo_hpc.problem import reading
+from pbo_hpc.space import Input, Range, Space
+
+# What a run gave, by name: numbers, and vectors as lists.
+Outputs = Mapping[str, Any]
+
+
+class Result(Protocol):
+    """A run that succeeded."""
+
+    @property
+    def inputs(self) -> Mapping[str, Any]: ...
+
+    @property
+    def outputs(self) -> Outputs: ...
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`objective` is the name of the profile's column, and `goal` is how it is worked out.
+
+    `sign` is -1 when maximizing, so that `sign * objective` is always better when lower.
+    `requirements` are all the lines of `require`; `space` holds those on inputs alone.
+    `bounds` are the declared ranges of outputs.
+    """
+
+    space: Space
+    objective: str
+    goal: Formula
+    sign: int
+    formulas: Mapping[str, Formula]
+    requirements: tuple[Requirement, ...]
+    units: Mapping[str, str]
+    bounds: Mapping[str, tuple[float, float]]
+
+    @classmethod
+    def define(
+        cls,
+        *,
+        control: Mapping[str, Any],
+        inputs: Mapping[str, Any],
+        minimize: str | None = None,
+        maximize: str | None = None,
+        require: Sequence[str] = (),
+        formulas: Mapping[str, Any] | None = None,
+        outputs: Mapping[str, Mapping[str, Any]] | None = None,
+        unit: str = "",
+    ) -> Self:
+        """Read and check a problem as users write it. `unit` is the objective's."""
+        space = Space.from_specs(control, inputs)
+        units, bounds = reading.outputs(outputs or {})
+        named, formula_units = reading.formulas(formulas or {}, space, units)
+        requirements = reading.requirements(require, space, named)
+        goal = reading.objective(minimize, maximize, space, named, units)
+        units |= formula_units
+        units[goal.text] = unit or units.get(goal.text, "")
+        units |= {setting.name: setting.unit for setting in space.settings}
+        space = space.requiring([line for line in requirements if not line.outputs])
+        sign = -1 if minimize is None else 1
+        return cls(space, goal.text, goal, sign, named, requirements, units, bounds)
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> Self:
+        """From the tables of a campaign file, as the ledger keeps them."""
+        described = {
+            name: {key: rule[key] for key in reading.OUTPUT_KEYS if rule.get(key)}
+            for name, rule in (settings["outputs"] or {}).items()
+        }
+        return cls.define(
+            control=settings["control"],
+            inputs=settings["inputs"],
+            formulas=settings.get("formulas"),
+            outputs=described,
+            **{key: settings["objective"][key] for key in ("minimize", "maximize", "require")},
+            unit=settings["objective"]["unit"],
+        )
+
+    @property
+    def control(self) -> str:
+        return self.space.control.name
+
+    @property
+    def varied(self) -> list[Input]:
+        """The inputs that are not constants."""
+        return [setting for setting in self.space.inputs if setting.width]
+
+    @property
+    def limits(self) -> tuple[Requirement, ...]:
+        """The requirements that only a run can settle."""
+        return tuple(line for line in self.requirements if line.outputs)
+
+    def needed(self, given: Outputs | None = None) -> list[str]:
+        """The outputs that a run must give.
+
+        A result may hold the objective itself, as a solver's column "CL/CD" does. It then needs
+        none of the outputs that only the objective's formula uses.
+        """
+        whole = given is not None and self.objective in given
+        parts = (self.objective,) if whole else self.goal.outputs
+        return list(dict.fromkeys([*parts, *(n for line in self.limits for n in line.outputs)]))
+
+    def arrays(self, run: Result) -> dict[str, np.ndarray]:
+        """A run's inputs and outputs as formulas take them."""
+        values = {**run.outputs, **self.space.parse(run.inputs)}
+        return {name: np.atleast_1d(value) for name, value in values.items()}
+
+    def value(self, run: Result) -> float:
+        """A run's objective. NaN if it is undefined there, or the run lacks an output for it."""
+        if all(name in run.outputs for name in self.goal.outputs):
+            found = self.goal.value(self.arrays(run))
+        else:
+            found = np.atleast_1d(run.outputs.get(self.objective, math.nan))
+        if len(found) != 1:
+            raise self.goal.fault(
+                f"it gives {len(found)} numbers a run; reduce them to one with max(), min(), "
+                "mean(), sum() or rms()"
+            )
+        return float(found[0]) if np.isfinite(found[0]) else math.nan
+
+    def quantities(self, run: Result) -> dict[str, Any]:
+        """A run's objective, then each formula that it has the outputs for, then its outputs."""
+        values, found = self.arrays(run), {}
+        for name, formula in self.formulas.items():
+            if all(output in values for output in formula.outputs):
+                entries = formula.value(values).tolist()
+                found[name] = entries[0] if len(entries) == 1 else entries
+        objective = {self.objective: self.value(run)}
+        return objective | found | dict(run.outputs) | objective
+
+    def broken(self, run: Result) -> list[Requirement]:
+        """The requirements that a run does not meet."""
+        values = self.arrays(run)
+        return [line for line in self.requirements if not line.margin(values) >= 0]
+
+    def eligible(self, done: Sequence[Result]) -> np.ndarray:
+        """Which successful runs lie in today's ranges and meet every requirement."""
+        settings = (self.space.control, *self.varied)
+        return np.array(
+            [
+                all(each.contains(run.inputs[each.name]) for each in settings)
+                and not self.broken(run)
+                for run in done
+            ],
+            dtype=bool,
+        )
+
+    @property
+    def title(self) -> str:
+        return f"{'Lowest' if self.sign > 0 else 'Highest'} {self.objective} against {self.control}"
+
+    def label(self, name: str) -> str:
+        return f"{name} ({unit})" if (unit := self.units.get(name)) else name
+
+    def with_unit(self, text: str, name: str) -> str:
+        return f"{text} {self.units.get(name, '')}".rstrip()
+
+    def text(self, name: str, value: Any) -> str:
+        """A setting to a thousandth of its range or finer, and an output to six digits."""
+        setting = next((each for each in self.space.settings if each.name == name), None)
+        if isinstance(setting, Range) and isinstance(value, float):
+            scale = min(setting.high - setting.low, value if setting.log else math.inf)
+            places = 3 - math.floor(math.log10(scale))
+            return formatting.number(round(float(value), places) + 0.0, 12)
+        return formatting.number(value, 6)
+
+    def pairs(self, values: Mapping[str, Any]) -> str:
+        return ", ".join(f"{name} = {self.text(name, value)}" for name, value in values.items())
