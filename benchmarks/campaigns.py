@@ -24,7 +24,7 @@ from pbo_hpc.campaign.config.load import load
 from pbo_hpc.campaign.controller.lifecycle import open_ledger
 from pbo_hpc.simulator.attempt import Outcome
 from pbo_hpc.store.home import Home
-from pbo_hpc.store.lease import Lease, live_beacon
+from pbo_hpc.store.lease import Lease, live_heartbeat
 from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.views.dashboard_link import link
 
@@ -105,7 +105,7 @@ def dashboard_load(folder: Path, runs: int) -> float:
         with sync_playwright() as playwright:
             page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
             began = time.perf_counter()
-            page.goto(link(home, live_beacon(home)))
+            page.goto(link(home, live_heartbeat(home)))
             page.wait_for_function("window.Bokeh?.documents[0]?.is_idle")
             return time.perf_counter() - began
     finally:

@@ -15,7 +15,7 @@ from distributed import Client
 
 from pbo_hpc.cluster import keys
 from pbo_hpc.store.home import Home
-from pbo_hpc.store.lease import live_beacon
+from pbo_hpc.store.lease import live_heartbeat
 from pbo_hpc.store.ledger import Ledger
 
 ROOT = Path(__file__).parent.parent
@@ -106,12 +106,12 @@ class Rig:
     def status(self):
         return json.loads(self.pbo("status", "--json"))
 
-    def beacon(self):
-        return live_beacon(self.home)
+    def heartbeat(self):
+        return live_heartbeat(self.home)
 
     def ended(self, state):
         endings = self.ledger().endings
-        return endings and endings[-1]["state"] == state and not self.beacon()
+        return endings and endings[-1]["state"] == state and not self.heartbeat()
 
     def hold(self):
         (self.folder / "hold").touch()

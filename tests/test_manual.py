@@ -15,7 +15,7 @@ import typer
 from pbo_hpc.campaign.config import schema
 from pbo_hpc.campaign.config.load import load
 from pbo_hpc.cli import app
-from pbo_hpc.cluster.site import ControllerJob, Site
+from pbo_hpc.cluster.batch.site import ControllerJob, Site
 from tests.rig import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -7,9 +7,9 @@ import numpy as np
 
 from pbo_hpc.campaign.changes import edits
 from pbo_hpc.campaign.config.load import Campaign, naming
-from pbo_hpc.cluster import slurm
-from pbo_hpc.cluster.scripts import Scripts
-from pbo_hpc.cluster.slurm import SlurmError
+from pbo_hpc.cluster.batch import slurm
+from pbo_hpc.cluster.batch.scripts import Scripts
+from pbo_hpc.cluster.batch.slurm import SlurmError
 from pbo_hpc.errors import InputError
 from pbo_hpc.simulator import case
 from pbo_hpc.simulator.attempt import Order
@@ -35,7 +35,7 @@ def check(campaign: Campaign) -> Iterator[tuple[str, str]]:
         yield name, "\n".join(lines[:SHOWN_LINES] + rest)
     if campaign.site:
         yield from job_scripts(campaign).items()
-        rehearse(campaign, with_controller=True)
+        dry_run(campaign, with_controller=True)
         yield "SLURM", "sbatch --test-only accepts each script"
     if marked := [line for line in campaign.settings["source"].splitlines() if "# EDIT" in line]:
         yield f"Still marked EDIT in {campaign.file}", "\n".join(marked)
@@ -58,14 +58,14 @@ def controller_script(campaign: Campaign, scripts: Scripts) -> str:
     return scripts.controller(["relay", str(campaign.folder), "--out", str(campaign.home.folder)])
 
 
-def rehearse(campaign: Campaign, with_controller: bool = False, patient: bool = False) -> None:
+def dry_run(campaign: Campaign, with_controller: bool = False, patient: bool = False) -> None:
     """Ask SLURM whether it would take our jobs. If `patient`, no answer is no objection."""
     with naming(campaign.file):
         if not slurm.installed():
             raise InputError("slurm: there is no sbatch here; use a login node, or add --local")
         for title, script in list(job_scripts(campaign).items())[: None if with_controller else -1]:
             try:
-                slurm.rehearse(script, campaign.folder)
+                slurm.dry_run(script, campaign.folder)
             except SlurmError as error:
                 if not error.unreachable:
                     raise InputError(

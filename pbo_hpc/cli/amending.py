@@ -75,7 +75,7 @@ def verify(folder: Folder, at: At = None, local: Local = False, out: Out = None)
     """Run the recommended settings, and compare with the prediction."""
     from pbo_hpc.campaign.changes import inbox
     from pbo_hpc.campaign.changes.amend import recommend
-    from pbo_hpc.store.lease import live_beacon
+    from pbo_hpc.store.lease import live_heartbeat
     from pbo_hpc.store.ledger import Ledger
     from pbo_hpc.views.terminal.verification import verdicts
 
@@ -86,7 +86,7 @@ def verify(folder: Folder, at: At = None, local: Local = False, out: Out = None)
     profile, points = recommend(campaign, at)
     inbox.send(campaign.home, "verify", [point for point in points if point])
     while any(run.open and run.inputs in points for run in Ledger(campaign.home).runs.values()):
-        if live_beacon(campaign.home):
+        if live_heartbeat(campaign.home):
             time.sleep(2)
         else:
             drive(campaign, quota=0)

@@ -10,14 +10,15 @@ from uuid import uuid4
 
 from distributed import Client, Future
 
-from pbo_hpc.cluster import slurm, tasks
+from pbo_hpc.cluster import tasks
+from pbo_hpc.cluster.batch import slurm
+from pbo_hpc.cluster.batch.job_pool import JobPool
+from pbo_hpc.cluster.batch.queue import Queue
+from pbo_hpc.cluster.batch.scripts import WORKER, Scripts
 from pbo_hpc.cluster.host import PYTHON
-from pbo_hpc.cluster.job_pool import JobPool
 from pbo_hpc.cluster.pool import Demand, Pool, ProcessPool
-from pbo_hpc.cluster.queue import Queue
 from pbo_hpc.cluster.sampling import SharedMap
-from pbo_hpc.cluster.scheduler import Roster, address_on, scheduler
-from pbo_hpc.cluster.scripts import WORKER, Scripts
+from pbo_hpc.cluster.scheduler import ConnectedWorkers, address_on, scheduler
 from pbo_hpc.errors import InputError
 from pbo_hpc.simulator.attempt import Attempt, Seat
 from pbo_hpc.store.home import Home
@@ -30,7 +31,7 @@ class Cluster:
     """`scripts` and `queue` are None on this machine alone."""
 
     client: Client
-    roster: Roster
+    connected: ConnectedWorkers
     pool: Pool
     map: SharedMap
     scripts: Scripts | None
@@ -45,12 +46,12 @@ class Cluster:
         return self.scripts is not None and self.scripts.site.placement == "jobs"
 
     def tend(self, demand: Demand) -> None:
-        self.pool.tend(demand, self.roster.addresses())
+        self.pool.tend(demand, self.connected.addresses())
 
     def free_seats(self, taken: Collection[Seat], seconds: float) -> list[Seat]:
         """Where a run of `seconds` could start now. Busy nodes come first, so idle ones can go."""
         busy = {seat.worker for seat in taken}
-        workers = sorted(self.roster.addresses(), key=lambda worker: worker not in busy)
+        workers = sorted(self.connected.addresses(), key=lambda worker: worker not in busy)
         seats = (Seat(name, k) for name in workers for k in range(self.pool.seats(name, seconds)))
         return [seat for seat in seats if seat not in taken]
 
@@ -102,9 +103,11 @@ def start(
         stack.callback(pool.close)
         if queue:
             stack.callback(queue.close)
-        roster = Roster(changed)
-        client = stack.enter_context(scheduler(home, host, roster))
-        yield Cluster(client, roster, pool, SharedMap(client, roster.addresses), scripts, queue)
+        connected = ConnectedWorkers(changed)
+        client = stack.enter_context(scheduler(home, host, connected))
+        yield Cluster(
+            client, connected, pool, SharedMap(client, connected.addresses), scripts, queue
+        )
 
 
 def _allocation() -> str:

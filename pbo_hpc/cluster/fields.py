@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from dask.utils import parse_bytes
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from pbo_hpc.cluster.slurm import parse_time
+from pbo_hpc.cluster.batch.slurm import parse_time
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _PART = r"(\d+(?:\.\d+)?)\s*(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*"
@@ -63,5 +63,5 @@ Directives = Annotated[
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 
 
-class Table(BaseModel):
+class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)

@@ -9,7 +9,7 @@ from distributed.security import Security
 
 from pbo_hpc import files
 from pbo_hpc.store.home import Home
-from pbo_hpc.store.lease import live_beacon
+from pbo_hpc.store.lease import live_heartbeat
 
 
 def announce(home: Home, address: str, keys: Security) -> None:
@@ -32,8 +32,8 @@ def contact(home: Home) -> tuple[str, Security] | None:
     path = _path(home)
     if path.name not in files.listing(path.parent) or not (found := files.read_json(path)):
         return None
-    beacon = live_beacon(home)
-    if not beacon or found["controller"] != [beacon.process.host, beacon.process.pid]:
+    heartbeat = live_heartbeat(home)
+    if not heartbeat or found["controller"] != [heartbeat.process.host, heartbeat.process.pid]:
         return None  # left by a controller that was killed
     keys = {"tls_ca_file": found["certificate"]}
     for role in ("client", "worker"):

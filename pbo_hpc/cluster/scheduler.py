@@ -31,10 +31,10 @@ _DASK = {
 }
 
 
-class Roster(SchedulerPlugin):
+class ConnectedWorkers(SchedulerPlugin):
     """Who is connected, in a form that other threads can read."""
 
-    name = "pbo-roster"
+    name = "pbo-connected-workers"
 
     def __init__(self, changed: Callable[[], None]) -> None:
         self._changed = changed
@@ -67,7 +67,7 @@ def address_on(interface: str | None) -> str:
 
 
 @contextmanager
-def scheduler(home: Home, host: str, roster: Roster) -> Iterator[Client]:
+def scheduler(home: Home, host: str, connected: ConnectedWorkers) -> Iterator[Client]:
     """A client of a new scheduler, whose address and keys workers find in the campaign's home."""
     security = Security.temporary()
     options = {
@@ -78,7 +78,7 @@ def scheduler(home: Home, host: str, roster: Roster) -> Iterator[Client]:
         "security": security,
         "dashboard": True,
         "dashboard_address": "127.0.0.1:0",
-        "plugins": [roster],
+        "plugins": [connected],
     }
     for name in ("distributed", "bokeh", "tornado"):  # a lost worker is routine, and we report it
         logging.getLogger(name).setLevel(logging.CRITICAL)

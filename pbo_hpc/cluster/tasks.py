@@ -8,7 +8,7 @@ from typing import Any
 from distributed import get_worker
 from distributed.core import Status
 
-from pbo_hpc.cluster import slurm
+from pbo_hpc.cluster.batch import slurm
 from pbo_hpc.cluster.host import Host
 from pbo_hpc.simulator.attempt import Attempt, Outcome
 from pbo_hpc.simulator.outputs import tail

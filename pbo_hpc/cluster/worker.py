@@ -50,16 +50,16 @@ async def serve(host: Host, options: argparse.Namespace) -> None:
     """Work for each new scheduler, until there is no run here and none for `death_timeout` s."""
     from pbo_hpc.cluster import keys  # after the thread limits, as this loads NumPy
     from pbo_hpc.store.home import Home
-    from pbo_hpc.store.lease import live_beacon
+    from pbo_hpc.store.lease import live_heartbeat
 
     home = Home(options.home)
     needed = time.monotonic()
     while True:
-        if (found := keys.contact(home)) and (before := live_beacon(home)):
+        if (found := keys.contact(home)) and (before := live_heartbeat(home)):
             try:
                 await _work(host, *found, options)
             except OSError:
-                after = live_beacon(home)  # only a controller that lived on proves us at fault
+                after = live_heartbeat(home)  # only a controller that lived on proves us at fault
                 if after and after.epoch == before.epoch and after != before and not _busy():
                     raise
             needed = time.monotonic()

@@ -24,7 +24,7 @@ class Held(PboError):
 
 
 @dataclass(frozen=True)
-class Beacon:
+class Heartbeat:
     """What the holder last said of itself.
 
     `state` is starting, running, waiting or stopping, and `note` says why. `dashboard` is the
@@ -54,19 +54,19 @@ def _epochs(home: Home) -> list[int]:
     return sorted(int(name) for name in files.listing(home.leases) if name.isdigit())
 
 
-def newest_beacon(home: Home) -> Beacon | None:
-    """The last holder's beacon. A copied folder has none, whatever its original is doing."""
+def newest_heartbeat(home: Home) -> Heartbeat | None:
+    """The last holder's heartbeat. A copied folder has none, whatever its original is doing."""
     for epoch in _epochs(home)[-1:]:
-        with suppress(ValueError, TypeError):  # a damaged beacon is no sign of life
+        with suppress(ValueError, TypeError):  # a damaged heartbeat is no sign of life
             data = files.read_json(home.leases / str(epoch))
-            beacon = Beacon(**{**data, "process": Process(**data["process"])})
-            return beacon if beacon.identity == home.identity() else None
+            heartbeat = Heartbeat(**{**data, "process": Process(**data["process"])})
+            return heartbeat if heartbeat.identity == home.identity() else None
     return None
 
 
-def live_beacon(home: Home) -> Beacon | None:
-    beacon = newest_beacon(home)
-    return beacon if beacon and beacon.alive() else None
+def live_heartbeat(home: Home) -> Heartbeat | None:
+    heartbeat = newest_heartbeat(home)
+    return heartbeat if heartbeat and heartbeat.alive() else None
 
 
 class Lease:
@@ -85,9 +85,9 @@ class Lease:
             self._await_vacancy()
             epoch = max(older, default=0) + 1
             identity = self.home.identity()
-            self.beacon = Beacon(Process.current(), identity, epoch, chained=self._chained)
-            self._path = self.home.leases / str(self.beacon.epoch)
-            if files.create(self._path, files.as_json(asdict(self.beacon))):
+            self.heartbeat = Heartbeat(Process.current(), identity, epoch, chained=self._chained)
+            self._path = self.home.leases / str(self.heartbeat.epoch)
+            if files.create(self._path, files.as_json(asdict(self.heartbeat))):
                 break
         self.check()
         for epoch in older[:-10]:
@@ -102,8 +102,8 @@ class Lease:
         self._write()
 
     def say(self, **news: Any) -> None:
-        """Change the beacon. Readers see it within a beat."""
-        self.beacon = replace(self.beacon, **news)
+        """Change the heartbeat. Readers see it within a beat."""
+        self.heartbeat = replace(self.heartbeat, **news)
 
     def check(self) -> None:
         epochs = _epochs(self.home)
@@ -112,16 +112,16 @@ class Lease:
                 f"{self.home.folder} was moved or deleted while in use. "
                 "If it was moved, resume it in its new place."
             )
-        if epochs[-1] != self.beacon.epoch:
+        if epochs[-1] != self.heartbeat.epoch:
             raise Held(f"another controller has taken over {self.home.folder}")
 
     def _await_vacancy(self) -> None:
-        """A holder on another host is alive if its beacon changes, and dead once it is stale."""
-        first = live_beacon(self.home)
+        """A holder on another host is alive if its heartbeat changes, and dead once it is stale."""
+        first = live_heartbeat(self.home)
         if first and first.chained and self._chained:
             return  # SLURM starts a chain's job only when the one before has ended
         deadline = time.monotonic() + STALE
-        while (holder := live_beacon(self.home)) and time.monotonic() < deadline:
+        while (holder := live_heartbeat(self.home)) and time.monotonic() < deadline:
             if holder.process.alive() or holder != first:
                 owner = holder.process
                 job = f", SLURM job {owner.job}" if owner.job else ""
@@ -132,13 +132,15 @@ class Lease:
             time.sleep(0.5)
 
     def _beat(self) -> None:
-        written = self.beacon
+        written = self.heartbeat
         due = time.monotonic() + BEAT
         while not self._ended.wait(0.1):
-            if self.beacon != written or time.monotonic() > due:
-                written, due = self.beacon, time.monotonic() + BEAT
+            if self.heartbeat != written or time.monotonic() > due:
+                written, due = self.heartbeat, time.monotonic() + BEAT
                 self._write()
 
     def _write(self) -> None:
         with suppress(OSError):  # a full disk is for the next commit to report
-            files.replace(self._path, files.as_json(asdict(replace(self.beacon, time=time.time()))))
+            files.replace(
+                self._path, files.as_json(asdict(replace(self.heartbeat, time=time.time())))
+            )

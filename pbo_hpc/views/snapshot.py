@@ -13,7 +13,7 @@ from pbo_hpc import formatting
 from pbo_hpc.errors import PboError
 from pbo_hpc.problem import Problem
 from pbo_hpc.store.home import Home
-from pbo_hpc.store.lease import Beacon, live_beacon
+from pbo_hpc.store.lease import Heartbeat, live_heartbeat
 from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step, Steps, digest
@@ -22,23 +22,23 @@ from pbo_hpc.store.table import Damage
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`beacon` is the live controller's, if there is one. `step` may lag behind the ledger."""
+    """`heartbeat` is the live controller's, if there is one. `step` may lag behind the ledger."""
 
     ledger: Ledger
     step: Step | None
-    beacon: Beacon | None
+    heartbeat: Heartbeat | None
     damage: tuple[str, ...] = ()
 
     @classmethod
     def read(cls, home: Home) -> Self:
         """The ledger is read last, so it has all that the step and a dead controller knew."""
-        beacon, step, damage = live_beacon(home), None, []
+        heartbeat, step, damage = live_heartbeat(home), None, []
         try:
             step = Steps(home).newest()
         except Damage as error:
             damage.append(str(error.path))
         ledger = Ledger(home)
-        return cls(ledger, step, beacon, (*ledger.damage, *damage))
+        return cls(ledger, step, heartbeat, (*ledger.damage, *damage))
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -63,8 +63,8 @@ class Snapshot:
 
     def state(self) -> tuple[str, str]:
         """One word for where the campaign stands, and why."""
-        if self.beacon:
-            return self.beacon.state, self.beacon.note
+        if self.heartbeat:
+            return self.heartbeat.state, self.heartbeat.note
         ledger = self.ledger
         launches = [launch.time for run in ledger.runs.values() for launch in run.attempts]
         for ending in ledger.endings[-1:]:

@@ -4,7 +4,7 @@ import tomllib
 import pytest
 
 from pbo_hpc.campaign.config.load import load
-from pbo_hpc.cluster.site import Site
+from pbo_hpc.cluster.batch.site import Site
 from pbo_hpc.errors import InputError
 from tests.rig import ROOT
 

@@ -62,7 +62,7 @@ def test_ctrl_c_once_waits_and_twice_cancels(rig):
         rig.await_starts(starts)
         for _ in range(presses):
             os.killpg(controller.pid, signal.SIGINT)
-            until(lambda: not rig.beacon() or rig.beacon().state == "stopping")
+            until(lambda: not rig.heartbeat() or rig.heartbeat().state == "stopping")
         if presses == 1:
             rig.release()
         assert controller.wait(60) == 3

@@ -31,7 +31,7 @@ def cluster(home):
         patch.setattr(os, "cpu_count", lambda: 3)
         with clusters.start(home, 2, None, lambda: None) as started:
             started.tend(Demand(2, 0.0, Counter()))
-            until(lambda: len(started.roster.addresses()) == 2)
+            until(lambda: len(started.connected.addresses()) == 2)
             yield started
 
 

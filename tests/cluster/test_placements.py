@@ -63,9 +63,9 @@ def test_one_allocation_needs_no_sbatch_on_compute_nodes(rig, slurm, wrap):
     rig.pbo("submit")
     rig.await_starts(4)
     assert len({rig.claim(run).seat.worker for run in range(1, 5)}) == 2
-    first = rig.beacon().process
+    first = rig.heartbeat().process
     subprocess.run(["kill", "-KILL", str(first.pid)], check=True)
-    until(lambda: (beacon := rig.beacon()) and beacon.process.pid != first.pid)
+    until(lambda: (heartbeat := rig.heartbeat()) and heartbeat.process.pid != first.pid)
     rig.release()
     until(lambda: rig.ended("finished"))
     rig.audit(slurm)
@@ -93,7 +93,7 @@ def test_idle_nodes_are_given_back_and_waiting_has_a_reason(rig, slurm):
     slurm.call("scontrol", "update", "PartitionName=debug", "State=DOWN")
     rig.hold()
     controller = rig.start()
-    until(lambda: rig.beacon() and "PartitionDown" in rig.beacon().note)
+    until(lambda: rig.heartbeat() and "PartitionDown" in rig.heartbeat().note)
     assert "PartitionDown" in rig.pbo("status")
     slurm.call("scontrol", "update", "PartitionName=debug", "State=UP")
     rig.await_starts(1)
@@ -142,7 +142,7 @@ def test_stop_ends_the_chain(rig, slurm, now):
     rig.await_starts(2)
     rig.pbo("stop", *["--now"] * now)
     if not now:
-        until(lambda: rig.beacon().state == "stopping")
+        until(lambda: rig.heartbeat().state == "stopping")
         rig.release()
     until(lambda: not slurm.jobs())
     assert rig.status()["state"] == "stopped"

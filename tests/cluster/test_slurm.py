@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pbo_hpc.cluster import slurm as commands
-from pbo_hpc.cluster.job_pool import Member, plan
-from pbo_hpc.cluster.scripts import Scripts
-from pbo_hpc.cluster.site import Site
+from pbo_hpc.cluster.batch import slurm as commands
+from pbo_hpc.cluster.batch.job_pool import WorkerJob, plan
+from pbo_hpc.cluster.batch.scripts import Scripts
+from pbo_hpc.cluster.batch.site import Site
 from tests.rig import until
 
 SLEEPER = "#!/bin/sh\n#SBATCH --job-name=pbo-x-1\n#SBATCH --time=10\nsleep 60\n"
@@ -120,7 +120,7 @@ def test_new_settings_make_a_new_pool():
 )
 def test_the_pool_meets_demand_with_no_job_to_spare_and_never_cancels_a_busy_one(jobs, wanted):
     members = [
-        Member(str(k), busy, usable, pending and not busy)
+        WorkerJob(str(k), busy, usable, pending and not busy)
         for k, (busy, usable, pending) in enumerate(jobs)
     ]
     submitted, retired = plan(members, 3, wanted)

@@ -62,7 +62,7 @@ def test_node_set_down(rig, slurm):
 def test_slurmctld_restarted(rig, slurm, placement):
     controller = held(rig, placement=placement)
     slurm.manage("pause")
-    until(lambda: "Unable to contact" in rig.beacon().note)
+    until(lambda: "Unable to contact" in rig.heartbeat().note)
     rig.release()
     until(lambda: len(rig.ledger().having("done")) >= 2)
     slurm.manage("resume")

@@ -46,7 +46,7 @@ def test_twenty_sigkills_at_random_moments(rig):
     rng = random.Random(1)
     for _ in range(20):
         controller = rig.start()
-        until(lambda: (beacon := rig.beacon()) and beacon.process.pid == controller.pid)  # noqa: B023
+        until(lambda: (heartbeat := rig.heartbeat()) and heartbeat.process.pid == controller.pid)  # noqa: B023
         time.sleep(rng.uniform(0, 8))
         assert controller.poll() is None
         controller.kill()
@@ -67,10 +67,14 @@ def test_controller_job_cancelled(rig, slurm, wrap):
     rig.await_starts(2)
     assert "already" in rig.pbo("submit")
     assert len(slurm.jobs("controller")) == 2
-    workers, first = slurm.jobs("worker"), rig.beacon().process.job
+    workers, first = slurm.jobs("worker"), rig.heartbeat().process.job
     (rig.folder.parent / "bin" / "down").touch()
     slurm.call("scancel", first)
-    until(lambda: (beacon := rig.beacon()) and beacon.process.job != first and rig.task_names())
+    until(
+        lambda: (
+            (heartbeat := rig.heartbeat()) and heartbeat.process.job != first and rig.task_names()
+        )
+    )
     assert slurm.jobs("worker") == workers
     rig.release()
     until(lambda: rig.ended("finished"))
@@ -85,8 +89,8 @@ def test_controller_reaches_its_wall_time(rig, slurm, placement):
     rig.hold()
     rig.pbo("submit")
     rig.await_starts(2)
-    first = rig.beacon().process.job
-    until(lambda: (beacon := rig.beacon()) and beacon.process.job != first, 200)
+    first = rig.heartbeat().process.job
+    until(lambda: (heartbeat := rig.heartbeat()) and heartbeat.process.job != first, 200)
     assert "JobState=TIMEOUT" in slurm.call("scontrol", "show", "job", first)
     rig.release()
     until(lambda: rig.ended("finished"))
@@ -102,9 +106,13 @@ def test_chain_ends_after_starts_without_progress(rig, slurm):
     killed = set()
 
     def kill_each_controller():
-        if (beacon := rig.beacon()) and beacon.dashboard and beacon.process.job not in killed:
-            killed.add(beacon.process.job)
-            os.kill(beacon.process.pid, signal.SIGKILL)
+        if (
+            (heartbeat := rig.heartbeat())
+            and heartbeat.dashboard
+            and heartbeat.process.job not in killed
+        ):
+            killed.add(heartbeat.process.job)
+            os.kill(heartbeat.process.pid, signal.SIGKILL)
         return not slurm.jobs("controller")
 
     until(kill_each_controller, 300)

@@ -23,8 +23,8 @@ def test_soak(rig, slurm):
 
     def with_controller(act):
         # One that has made no progress is spared, or the chain would rightly give up.
-        beacon = rig.beacon()
-        return beacon and beacon.progressed and (act(beacon.process) or True)
+        heartbeat = rig.heartbeat()
+        return heartbeat and heartbeat.progressed and (act(heartbeat.process) or True)
 
     def kill_controller():
         return with_controller(lambda process: os.kill(process.pid, signal.SIGKILL))

@@ -23,7 +23,7 @@ def test_the_tab_follows_a_real_campaign(rig, page):
     )
     (rig.folder / "allowed").write_text("0")
     rig.start()
-    until(lambda: (beacon := rig.beacon()) and beacon.dashboard)
+    until(lambda: (heartbeat := rig.heartbeat()) and heartbeat.dashboard)
     link = rig.pbo("dashboard").split()[0]
     site = link.partition("/campaign")[0]
 
@@ -71,7 +71,7 @@ def test_a_page_opened_early_fills_in_and_users_text_stays_text(scheduler, begin
     )
     writer.run([{stores.NAME: 5.0, "liner": stores.CATEGORY}], lambda _: stores.ERROR)
     writer.lease.say(state="waiting", note=stores.SCRIPT)
-    tab.show(writer.ledger, None, writer.lease.beacon)
+    tab.show(writer.ledger, None, writer.lease.heartbeat)
     page.wait_for_function(f"{browsing.source('failed')}.x.length == 1")
     for part in (stores.NAME, stores.SCRIPT):
         assert page.get_by_text(part).count() == 1

@@ -18,13 +18,13 @@ def follow(writer, stream):
     writer.lease.say(state="running", dashboard="http://127.0.0.1:4321/")
     console = Console(file=stream, force_terminal=True, width=90, height=40, _environ={})
     with Progress(console) as progress:
-        progress.show(writer.ledger, None, writer.lease.beacon)
+        progress.show(writer.ledger, None, writer.lease.heartbeat)
         for result in ({"loss": 0.25}, stores.ERROR):
             writer.end(writer.start({"length": 3.0, "bend": 0.5}), result)
         writer.fit()
         writer.lease.say(state="waiting", note="Priority")
         for _ in range(2):
-            progress.show(writer.ledger, writer.step, writer.lease.beacon)
+            progress.show(writer.ledger, writer.step, writer.lease.heartbeat)
     return stream.getvalue()
 
 

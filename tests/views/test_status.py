@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import pytest
 
-from pbo_hpc.cluster.slurm import Job
+from pbo_hpc.cluster.batch.slurm import Job
 from pbo_hpc.errors import PboError
 from pbo_hpc.process import Process
 from pbo_hpc.simulator.attempt import Claim, Outcome
 from pbo_hpc.store.home import Home
-from pbo_hpc.store.lease import Lease, live_beacon
+from pbo_hpc.store.lease import Lease, live_heartbeat
 from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.views import dashboard_link
 from pbo_hpc.views.terminal import status
@@ -22,7 +22,7 @@ POINT = {"length": 3.0, "bend": 0.5}
 
 def announce(writer, **news):
     writer.lease.say(**news)
-    while any(getattr(live_beacon(writer.home), key) != value for key, value in news.items()):
+    while any(getattr(live_heartbeat(writer.home), key) != value for key, value in news.items()):
         time.sleep(0.02)
 
 

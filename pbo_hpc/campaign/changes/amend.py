@@ -19,7 +19,7 @@ from pbo_hpc.simulator.diagnosis import OUT_OF_MEMORY
 from pbo_hpc.simulator.outputs import check_rules, read_outputs
 from pbo_hpc.simulator.spec import RunFailure
 from pbo_hpc.space import Point
-from pbo_hpc.store.lease import Lease, live_beacon
+from pbo_hpc.store.lease import Lease, live_heartbeat
 from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.runs import Entry, Run
 from pbo_hpc.store.steps import Steps
@@ -29,7 +29,7 @@ _NEVER_READ = ("crash", "timeout", OUT_OF_MEMORY, "deck not filled")
 
 def current_ledger(campaign: Campaign) -> Ledger:
     """The ledger, to read, once it agrees with the campaign file on what a run is."""
-    if not live_beacon(campaign.home):
+    if not live_heartbeat(campaign.home):
         with Lease(campaign.home) as lease:
             ledger = Ledger(campaign.home, lease)
             ledger.commit(*edits.adopt(campaign, ledger))

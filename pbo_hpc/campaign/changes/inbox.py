@@ -14,7 +14,7 @@ from pbo_hpc import files
 from pbo_hpc.errors import InputError, PboError
 from pbo_hpc.simulator.attempt import Outcome
 from pbo_hpc.store.home import Home
-from pbo_hpc.store.lease import Held, Lease, live_beacon
+from pbo_hpc.store.lease import Held, Lease, live_heartbeat
 from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.runs import Entry, Origin, Run
 
@@ -36,7 +36,7 @@ def send(home: Home, kind: str, items: Sequence[Any]) -> list[int]:
     while reply.name not in files.listing(home.inbox):
         if time.monotonic() > deadline:
             raise PboError("The controller has not answered yet. It will act on this when it can.")
-        if live_beacon(home):
+        if live_heartbeat(home):
             time.sleep(0.1)
         else:
             _serve_alone(home)

@@ -13,8 +13,8 @@ from pydantic import ValidationError
 
 from pbo_hpc.campaign.config.schema import CampaignFile, Plan, explain
 from pbo_hpc.campaign.model import rebuild
-from pbo_hpc.cluster.scripts import Scripts
-from pbo_hpc.cluster.site import Site
+from pbo_hpc.cluster.batch.scripts import Scripts
+from pbo_hpc.cluster.batch.site import Site
 from pbo_hpc.errors import InputError
 from pbo_hpc.files import CAMPAIGN
 from pbo_hpc.problem import Problem

@@ -5,8 +5,8 @@ from typing import Annotated, Any, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field, StrictInt, ValidationError
 
-from pbo_hpc.cluster.fields import Duration, Lines, Table
-from pbo_hpc.cluster.site import Site
+from pbo_hpc.cluster.batch.site import Site
+from pbo_hpc.cluster.fields import Duration, Lines, Section
 from pbo_hpc.errors import suggest
 
 MAX_PARALLEL = 1000
@@ -15,7 +15,7 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Name = Annotated[str, BeforeValidator(lambda text: text.lower() if isinstance(text, str) else text)]
 
 
-class Plan(Table):
+class Plan(Section):
     runs: StrictInt
     parallel: Annotated[int, Field(ge=1, le=MAX_PARALLEL)] = 1
     initial: int | None = None
@@ -27,19 +27,19 @@ class Plan(Table):
     keep_draws: bool = False
 
 
-class Objective(Table):
+class Objective(Section):
     minimize: str | None = None
     maximize: str | None = None
     require: Lines = ()
     unit: str = ""
 
 
-class SuccessTable(Table):
+class SuccessTable(Section):
     pattern: str
     file: str = "stdout"
 
 
-class SimulatorTable(Table):
+class SimulatorTable(Section):
     command: str | None = None
     function: str | None = None
     case: str | None = None
@@ -53,7 +53,7 @@ class SimulatorTable(Table):
     ] = None
 
 
-class OutputTable(Table):
+class OutputTable(Section):
     file: str = "results.json"
     column: str | int | None = None
     mean_of_last: Annotated[int, Field(ge=1)] = 1
@@ -62,7 +62,7 @@ class OutputTable(Table):
     unit: str = ""
 
 
-class CampaignFile(Table):
+class CampaignFile(Section):
     campaign: Plan
     control: dict[str, Any]
     inputs: dict[str, Any]

@@ -29,7 +29,7 @@ class Launcher:
 
     def launch(self, seconds: float) -> int:
         """Start what can be started. Returns how many more runs of `seconds` there is room for."""
-        addresses = self._cluster.roster.addresses()
+        addresses = self._cluster.connected.addresses()
         for flight in self._running:
             self._review(flight, addresses)
         free = self._cluster.free_seats(self._running.seats(), seconds)

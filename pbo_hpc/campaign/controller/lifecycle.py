@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict
 
 from pbo_hpc.campaign.changes import edits, inbox
-from pbo_hpc.campaign.check import rehearse
+from pbo_hpc.campaign.check import dry_run
 from pbo_hpc.campaign.config.load import Campaign
 from pbo_hpc.campaign.controller.loop import Controller, Ending
 from pbo_hpc.campaign.controller.shutdown import release_jobs
@@ -69,11 +69,11 @@ def _run(controller: Controller) -> Ending:
     if ending := controller.ending():
         return ending
     # In a chain that has been working, a refusal is more likely maintenance than a mistake.
-    proven = controller.lease.beacon.chained and any(
+    proven = controller.lease.heartbeat.chained and any(
         run.attempts for run in controller.ledger.runs.values()
     )
     if campaign.site and campaign.site.placement != "allocation" and not proven:
-        rehearse(campaign, patient=True)
+        dry_run(campaign, patient=True)
     scripts = campaign.scripts()
     with cluster.start(campaign.home, campaign.plan.parallel, scripts, controller.wake) as started:
         try:

@@ -101,7 +101,7 @@ class Controller:
     def show(self) -> None:
         self._shown = time.monotonic()
         for watcher in self._watchers:
-            watcher.show(self.ledger, self.planner.step, self.lease.beacon)
+            watcher.show(self.ledger, self.planner.step, self.lease.heartbeat)
 
     def _stop(self) -> Stop:
         self.lease.check()

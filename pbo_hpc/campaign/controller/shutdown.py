@@ -5,10 +5,10 @@ import time
 from pbo_hpc.campaign.controller import stopping
 from pbo_hpc.campaign.controller.stopping import Stop
 from pbo_hpc.campaign.running_attempts import RunningAttempts
-from pbo_hpc.cluster import slurm
-from pbo_hpc.cluster.sweep import sweep
+from pbo_hpc.cluster.batch import slurm
+from pbo_hpc.cluster.batch.cleanup import cancel_jobs
 from pbo_hpc.store.home import Home
-from pbo_hpc.store.lease import Lease, live_beacon
+from pbo_hpc.store.lease import Lease, live_heartbeat
 from pbo_hpc.store.ledger import Ledger
 
 PATIENCE = 45.0
@@ -20,7 +20,7 @@ def stop_campaign(home: Home, now: bool) -> str:
         return "The campaign has not been started."
     stopping.request(home, Stop.NOW if now else Stop.AFTER)
     deadline = time.monotonic() + (PATIENCE if now else 0)
-    while live_beacon(home):
+    while live_heartbeat(home):
         if time.monotonic() > deadline:
             return "Stopping: no more runs will start. `pbo status` shows when it has ended."
         time.sleep(0.2)
@@ -30,7 +30,7 @@ def stop_campaign(home: Home, now: bool) -> str:
         if running and not now and slurm.queued_controller(home):
             return "Stopping: the next controller will collect the runs in flight, and end."
         if (home.logs / slurm.CONTROLLER_SCRIPT).exists():
-            sweep(slurm.controller_name(home))
+            cancel_jobs(slurm.controller_name(home))
         if ledger.settings and ledger.settings["slurm"] and slurm.installed():
             release_jobs(home, running)
         last = ledger.endings[-1] if ledger.endings else {}
@@ -46,7 +46,7 @@ def release_jobs(home: Home, running: RunningAttempts) -> None:
     busy = {claim.supervisor.job for claim in claims if claim}
     busy |= {flight.attempt.job() for flight in running}
     controller = slurm.controller_name(home)
-    sweep(home.tag(), lambda job: job.id in busy or job.name == controller)
+    cancel_jobs(home.tag(), lambda job: job.id in busy or job.name == controller)
 
 
 def _settle(ledger: Ledger, now: bool) -> RunningAttempts:

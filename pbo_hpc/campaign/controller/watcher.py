@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Protocol
 
-from pbo_hpc.store.lease import Beacon
+from pbo_hpc.store.lease import Heartbeat
 from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.steps import Step
 
@@ -14,5 +14,5 @@ class Watcher(Protocol):
     def attach(self, client: "Client") -> None:
         """The Dask scheduler is up, in this process: `client.cluster.scheduler`."""
 
-    def show(self, ledger: Ledger, step: Step | None, beacon: Beacon) -> None:
+    def show(self, ledger: Ledger, step: Step | None, heartbeat: Heartbeat) -> None:
         """Called from the controller's loop about once a second, and at its end. Be quick."""

@@ -11,12 +11,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from pbo_hpc.cluster import slurm
-from pbo_hpc.cluster.slurm import SlurmError
-from pbo_hpc.cluster.sweep import sweep
+from pbo_hpc.cluster.batch import slurm
+from pbo_hpc.cluster.batch.cleanup import cancel_jobs
+from pbo_hpc.cluster.batch.slurm import SlurmError
 from pbo_hpc.errors import PboError
 from pbo_hpc.store.home import Home
-from pbo_hpc.store.lease import Held, Lease, newest_beacon
+from pbo_hpc.store.lease import Held, Lease, newest_heartbeat
 
 if TYPE_CHECKING:
     from pbo_hpc.campaign.controller.loop import Ending
@@ -31,7 +31,7 @@ def relay(
 ) -> None:
     """Do the controller's `work`. Job `after` came before us, itself after `idle` idle starts."""
     job, name = os.environ["SLURM_JOB_ID"], slurm.controller_name(home)
-    last = newest_beacon(home)
+    last = newest_heartbeat(home)
     idle = (
         0 if after is None or (last and last.process.job == after and last.progressed) else idle + 1
     )
@@ -57,7 +57,7 @@ def relay(
         if heir.is_alive():
             heir.join(10)
         if over.is_set():
-            sweep(name, lambda other: other.id == job)
+            cancel_jobs(name, lambda other: other.id == job)
 
 
 def _queue_successor(home: Home, job: str, idle: int, over: threading.Event) -> None:

@@ -4,13 +4,13 @@ import math
 import time
 
 from pbo_hpc import files
-from pbo_hpc.campaign.check import controller_script, rehearse
+from pbo_hpc.campaign.check import controller_script, dry_run
 from pbo_hpc.campaign.config.load import Campaign
 from pbo_hpc.campaign.controller.lifecycle import open_ledger
-from pbo_hpc.cluster import slurm
-from pbo_hpc.cluster.slurm import SlurmError
+from pbo_hpc.cluster.batch import slurm
+from pbo_hpc.cluster.batch.slurm import SlurmError
 from pbo_hpc.errors import InputError
-from pbo_hpc.store.lease import Held, Lease, live_beacon
+from pbo_hpc.store.lease import Held, Lease, live_heartbeat
 
 TRIES = 5
 MAX_ALLOCATIONS = 20
@@ -22,8 +22,8 @@ def submit(campaign: Campaign, same_simulator: bool) -> str:
     if campaign.site is None:
         raise InputError(f"{campaign.file}: slurm: missing; add a [slurm] table, or use `pbo run`")
     campaign.check_simulator()
-    rehearse(campaign, with_controller=True)
-    if live_beacon(home):
+    dry_run(campaign, with_controller=True)
+    if live_heartbeat(home):
         stopping = " It is stopping; submit again once it has ended." if home.stop.exists() else ""
         return f"The campaign already has a live controller.{stopping}"
     try:

@@ -28,7 +28,7 @@ def spans(snapshot: Snapshot) -> list[Span]:
             if (outcome := launch.outcome) and outcome.started is not None:
                 end = outcome.started + outcome.seconds
                 found.append(Span(outcome.started, end, run.number, outcome.status))
-            elif not outcome and snapshot.beacon and run.open and launch is run.attempts[-1]:
+            elif not outcome and snapshot.heartbeat and run.open and launch is run.attempts[-1]:
                 found.append(Span(launch.time, max(now, launch.time), run.number, "running"))
     return sorted(found)
 

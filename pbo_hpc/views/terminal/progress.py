@@ -12,7 +12,7 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from pbo_hpc import formatting
-from pbo_hpc.store.lease import Beacon
+from pbo_hpc.store.lease import Heartbeat
 from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
@@ -56,27 +56,27 @@ class Progress:
     def attach(self, client: "Client") -> None:
         """Nothing here needs the scheduler."""
 
-    def show(self, ledger: Ledger, step: Step | None, beacon: Beacon) -> None:
-        snapshot = Snapshot(ledger, step, beacon)
+    def show(self, ledger: Ledger, step: Step | None, heartbeat: Heartbeat) -> None:
+        snapshot = Snapshot(ledger, step, heartbeat)
         with suppress(OSError):  # a closed pipe or terminal is no reason to end a campaign
-            for line in self._news(snapshot, beacon):
+            for line in self._news(snapshot, heartbeat):
                 self._say(line)
             if self._live:
                 self._live.update(self._panel(snapshot), refresh=True)
 
-    def _news(self, snapshot: Snapshot, beacon: Beacon) -> list[str]:
+    def _news(self, snapshot: Snapshot, heartbeat: Heartbeat) -> list[str]:
         ledger, lines = snapshot.ledger, []
         closed = {run.number for run in ledger.runs.values() if not run.open}
         if self._closed is None:
             self._closed = closed
             spent = f"{ledger.spent()} of {snapshot.budget} runs spent"
             lines.append(f"{snapshot.settings['name']}: {spent}, {snapshot.slots} at a time")
-        if beacon.dashboard != self._dashboard and beacon.dashboard:
+        if heartbeat.dashboard != self._dashboard and heartbeat.dashboard:
             # A job's log can be readable by all, so the token goes to a terminal only.
-            address = link(ledger.home, beacon) if self._live else None
+            address = link(ledger.home, heartbeat) if self._live else None
             lines.append(f"dashboard: {address or '`pbo dashboard` gives the link'}")
-        if beacon.note and (beacon.state, beacon.note) != self._state:
-            lines.append(f"{beacon.state}: {beacon.note}")
+        if heartbeat.note and (heartbeat.state, heartbeat.note) != self._state:
+            lines.append(f"{heartbeat.state}: {heartbeat.note}")
         outliers = snapshot.valid_step.outliers if snapshot.valid_step else []
         if outliers != self._outliers:
             lines.append(
@@ -89,8 +89,8 @@ class Progress:
             spent_before += run.budgeted
             tally = f"{spent_before}/{snapshot.budget}" if run.origin == "campaign" else run.origin
             lines.append(f"[{tally}] {_ending(snapshot, run)}")
-        self._closed, self._dashboard = closed, beacon.dashboard
-        self._state = (beacon.state, beacon.note)
+        self._closed, self._dashboard = closed, heartbeat.dashboard
+        self._state = (heartbeat.state, heartbeat.note)
         return lines
 
     def _say(self, line: str) -> None:

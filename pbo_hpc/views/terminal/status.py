@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from pbo_hpc import formatting
-from pbo_hpc.cluster.slurm import queued_controller
+from pbo_hpc.cluster.batch.slurm import queued_controller
 from pbo_hpc.simulator.attempt import SILENCE
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.runs import Run
@@ -44,7 +44,9 @@ def show(home: Home, budget: int | None = None, watch: bool = False) -> None:
             print("\x1b[H\x1b[J" * (watch and terminal) + text, flush=True)
             if not watch or facts["state"] == "finished":
                 return
-            asks_slurm = not snapshot.beacon and _may_be_queued(snapshot) and shutil.which("squeue")
+            asks_slurm = (
+                not snapshot.heartbeat and _may_be_queued(snapshot) and shutil.which("squeue")
+            )
             time.sleep(QUEUE_REFRESH if asks_slurm else REFRESH)
 
 
@@ -63,13 +65,13 @@ def screen(snapshot: Snapshot, facts: dict[str, Any], width: int, height: int) -
 
 
 def _facts(snapshot: Snapshot, budget: int | None) -> dict[str, Any]:
-    ledger, beacon, step = snapshot.ledger, snapshot.beacon, snapshot.valid_step
+    ledger, heartbeat, step = snapshot.ledger, snapshot.heartbeat, snapshot.valid_step
     home, started = ledger.home, ledger.settings is not None
     state, message = snapshot.state()
-    if not beacon and _may_be_queued(snapshot) and (job := queued_controller(home)):
+    if not heartbeat and _may_be_queued(snapshot) and (job := queued_controller(home)):
         state, message = "queued", job_in_words(job)
     counts = ledger.counts()
-    if not beacon:
+    if not heartbeat:
         counts["running"] = 0
         counts.update(_unwatched(home, run) for run in ledger.having("running"))
     statuses = ("done", "failed", "running", "waiting", "uncollected", "abandoned", "excluded")
@@ -88,9 +90,13 @@ def _facts(snapshot: Snapshot, budget: int | None) -> dict[str, Any]:
         "widest_band": widest and {"width": widest[0], "at": widest[1]},
         "outliers": step.outliers if step else [],
         "failures": [_failure(snapshot, *group) for group in snapshot.failures().items()],
-        "controller": beacon
-        and {"host": beacon.process.host, "pid": beacon.process.pid, "job": beacon.process.job},
-        "dashboard": link(home, beacon),
+        "controller": heartbeat
+        and {
+            "host": heartbeat.process.host,
+            "pid": heartbeat.process.pid,
+            "job": heartbeat.process.job,
+        },
+        "dashboard": link(home, heartbeat),
         "damage": list(snapshot.damage),
     }
 

@@ -19,7 +19,7 @@ from bokeh.layouts import column
 from bokeh.models import Div, GridBox
 
 from pbo_hpc import formatting
-from pbo_hpc.store.lease import Beacon
+from pbo_hpc.store.lease import Heartbeat
 from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.steps import Step
 from pbo_hpc.views.dashboard_link import PAGE
@@ -54,12 +54,12 @@ class CampaignTab:
         except (ImportError, AttributeError, KeyError, TypeError) as error:
             log.warning("This release of Dask can't show the Campaign tab (%r).", error)
 
-    def show(self, ledger: Ledger, step: Step | None, beacon: Beacon) -> None:
+    def show(self, ledger: Ledger, step: Step | None, heartbeat: Heartbeat) -> None:
         frozen = copy.copy(ledger)
         frozen.runs = dict(ledger.runs)
         history = self.latest[1] if self.latest else read_history(ledger.home)
         newest = {step.runs: step.band()} if step else {}
-        self.latest = Snapshot(frozen, step, beacon), history | newest
+        self.latest = Snapshot(frozen, step, heartbeat), history | newest
 
 
 class _Page:

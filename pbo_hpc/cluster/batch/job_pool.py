@@ -6,17 +6,17 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 
-from pbo_hpc.cluster import slurm
+from pbo_hpc.cluster.batch import slurm
+from pbo_hpc.cluster.batch.queue import Queue
+from pbo_hpc.cluster.batch.scripts import Scripts
+from pbo_hpc.cluster.batch.slurm import Job
 from pbo_hpc.cluster.pool import CONNECT_WITHIN, MAX_FALSE_STARTS, Demand, no_connection
-from pbo_hpc.cluster.queue import Queue
-from pbo_hpc.cluster.scripts import Scripts
-from pbo_hpc.cluster.slurm import Job
 from pbo_hpc.errors import PboError
 from pbo_hpc.store.home import Home
 
 
 @dataclass(frozen=True)
-class Member:
+class WorkerJob:
     """A worker's job with `busy` runs. A `usable` one can take more, now or once it starts."""
 
     id: str
@@ -25,7 +25,7 @@ class Member:
     pending: bool
 
 
-def plan(members: Collection[Member], seats: int, wanted: int) -> tuple[int, list[str]]:
+def plan(members: Collection[WorkerJob], seats: int, wanted: int) -> tuple[int, list[str]]:
     """How many jobs of `seats` seats to submit, and which to cancel. A busy job is never one."""
     spare = sum(seats if member.usable else member.busy for member in members) - wanted
     idle = [member for member in members if not member.busy]
@@ -61,7 +61,7 @@ class JobPool:
                 self._due.setdefault(job.id, time.monotonic() + CONNECT_WITHIN)
                 self._judge_start(job, demand.seconds)
         members = [
-            Member(job.id, demand.busy[job.id], self._usable(job, demand.seconds), job.pending)
+            WorkerJob(job.id, demand.busy[job.id], self._usable(job, demand.seconds), job.pending)
             for job in jobs
             if not job.leaving
         ]

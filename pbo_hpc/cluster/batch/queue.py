@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from pbo_hpc.cluster import slurm
-from pbo_hpc.cluster.slurm import Job, SlurmError
+from pbo_hpc.cluster.batch import slurm
+from pbo_hpc.cluster.batch.slurm import Job, SlurmError
 
 QUICKEST, SLOWEST = 1.0, 30.0
 

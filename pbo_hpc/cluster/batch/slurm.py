@@ -129,7 +129,7 @@ def submit_once(script: str, name: str, folder: Path, besides: str | None = None
     return submit(script, folder)
 
 
-def rehearse(script: str, folder: Path) -> None:
+def dry_run(script: str, folder: Path) -> None:
     """Raise SlurmError if SLURM would refuse the script."""
     _call("sbatch", "--test-only", script=script, folder=folder)
 

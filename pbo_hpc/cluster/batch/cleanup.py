@@ -4,15 +4,15 @@ import logging
 import time
 from collections.abc import Callable
 
-from pbo_hpc.cluster import slurm
-from pbo_hpc.cluster.slurm import Job, SlurmError
+from pbo_hpc.cluster.batch import slurm
+from pbo_hpc.cluster.batch.slurm import Job, SlurmError
 
 PATIENCE = 45.0
 
 log = logging.getLogger(__name__)
 
 
-def sweep(prefix: str, spared: Callable[[Job], bool] = lambda job: False) -> None:
+def cancel_jobs(prefix: str, spared: Callable[[Job], bool] = lambda job: False) -> None:
     """Cancel our jobs whose names start with `prefix`, and wait until they have left the queue."""
     deadline = time.monotonic() + PATIENCE
     trouble = "they are slow to end"

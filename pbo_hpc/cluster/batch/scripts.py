@@ -10,9 +10,9 @@ from pathlib import Path
 
 from dask_jobqueue.slurm import SLURMJob
 
+from pbo_hpc.cluster.batch.site import Site
+from pbo_hpc.cluster.batch.slurm import CONTROLLER_SUFFIX, format_time
 from pbo_hpc.cluster.host import PYTHON, SUPERVISOR
-from pbo_hpc.cluster.site import Site
-from pbo_hpc.cluster.slurm import CONTROLLER_SUFFIX, format_time
 
 WORKER = "pbo_hpc.cluster.worker"
 RECONNECT = 90  # seconds for which an idle worker waits for the next controller

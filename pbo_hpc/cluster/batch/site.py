@@ -5,10 +5,10 @@ from typing import Annotated, Literal, Self
 from dask.utils import parse_bytes
 from pydantic import Field, model_validator
 
-from pbo_hpc.cluster.fields import Count, Directives, Duration, Lines, Memory, Table, Word
+from pbo_hpc.cluster.fields import Count, Directives, Duration, Lines, Memory, Section, Word
 
 
-class ControllerJob(Table):
+class ControllerJob(Section):
     """[slurm.controller]: the job that `pbo submit` makes. Unset keys follow [slurm]."""
 
     partition: Word | None = None
@@ -18,7 +18,7 @@ class ControllerJob(Table):
     directives: Directives | None = None
 
 
-class Site(Table):
+class Site(Section):
     """`cores`, `memory` and `gpus` are for one run. `nodes` is a run's, or the allocation's."""
 
     placement: Literal["workers", "jobs", "allocation"] = "workers"

@@ -1,0 +1,1 @@
+"""Batch jobs on SLURM: its commands, the job scripts, the queue and the pool of worker jobs."""
