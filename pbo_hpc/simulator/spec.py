@@ -1,5 +1,6 @@
 """What a simulator is, as plain values that can travel to a compute node as JSON."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,14 +16,20 @@ class RunFailure(Exception):
 
 @dataclass(frozen=True)
 class Output:
-    """Where one output is found: a table's `column`, a `pattern`'s last match, or a JSON `key`."""
+    """Where one output is found: a table's `column`, a `pattern`'s matches, or a JSON `key`.
+
+    `take` says which rows, matches or entries count. Without it, the last row or match does, and
+    the whole of a JSON list. A value outside `range` fails the run.
+    """
 
     file: str = "results.json"
     column: str | int | None = None
     mean_of_last: int = 1
     pattern: str | None = None
     key: str | None = None
+    take: str | None = None
     unit: str = ""
+    range: Sequence[float] | None = None
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,8 @@ class Simulator:
     """A `command` with its `case` folder, or a `function`. Paths start at the campaign's folder.
 
     `templates`, `link` and `keep` are glob patterns. `needed` names the outputs without which a
-    run has failed: the objective, and those that `require` mentions.
+    run has failed: the objective, and those that `require` mentions. `transient` holds the
+    patterns of a log and the exit codes that mean "try again later". `post` runs after the solver.
     """
 
     command: str | None = None
@@ -49,6 +57,8 @@ class Simulator:
     keep: tuple[str, ...] | None = None
     timeout: float | None = None
     success: Success | None = None
+    transient: tuple[str | int, ...] = ()
+    post: str | None = None
     outputs: dict[str, Output] = field(default_factory=dict)
     needed: tuple[str, ...] = ()
 

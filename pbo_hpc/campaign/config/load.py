@@ -82,8 +82,7 @@ def load(folder: Path, home: Home, local: bool = False) -> Campaign:
         raise InputError(f"{file} does not exist. `pbo init {folder}` writes one.")
     with naming(file):
         source, tables = _read(file)
-        settings = tables.model_dump(mode="json", exclude={"control", "inputs"})
-        settings |= {"control": tables.control, "inputs": tables.inputs}
+        settings = _settings(tables)
         try:
             optimizer = rebuild(settings)
         except InputError as error:
@@ -91,7 +90,7 @@ def load(folder: Path, home: Home, local: bool = False) -> Campaign:
             raise InputError(f"campaign.{error}" if in_plan else str(error)) from None
         problem = optimizer.problem
         needed = problem.needed()
-        _check_names(problem.space, [*needed, *tables.outputs])
+        _check_names(problem.space, [*needed, *tables.outputs], [*problem.formulas])
         _check_time(tables)
     described = {**settings["simulator"], "outputs": settings["outputs"], "needed": needed}
     versions = {"python": python_version(), **{name: version(name) for name in _RECORDED}}
@@ -120,8 +119,16 @@ def _read(file: Path) -> tuple[str, CampaignFile]:
         raise InputError(explain(error)) from None
 
 
-def _check_names(space: Space, outputs: list[str]) -> None:
-    for table, names in (("inputs", space.names), ("outputs", outputs)):
+def _settings(tables: CampaignFile) -> dict[str, Any]:
+    """Plain values. Pydantic's JSON has no infinity, which the ledger's keeps for a `range`."""
+    as_written = {name: getattr(tables, name) for name in ("control", "inputs", "formulas")}
+    outputs = {name: rule.model_dump() for name, rule in tables.outputs.items()}
+    checked = tables.model_dump(mode="json", exclude={*as_written, "outputs"})
+    return checked | as_written | {"outputs": outputs}
+
+
+def _check_names(space: Space, outputs: list[str], formulas: list[str]) -> None:
+    for table, names in (("inputs", space.names), ("outputs", outputs), ("formulas", formulas)):
         for name in names:
             if name in _RESERVED:
                 raise InputError(f"{table}.{name}: pbo uses this name itself; choose another")

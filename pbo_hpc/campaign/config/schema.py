@@ -1,7 +1,9 @@
 """The tables of campaign.toml, and plain words for what is wrong with one."""
 
-from re import escape
-from typing import Annotated, Any, get_args
+import math
+import re
+from contextlib import suppress
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field, StrictInt, ValidationError
 
@@ -15,6 +17,31 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Name = Annotated[str, BeforeValidator(lambda text: text.lower() if isinstance(text, str) else text)]
 
 
+def _tolerance(value: Any) -> float | str:
+    """A width as a number, or a share of the profile's value as text such as "2%"."""
+    text = str(value).strip()
+    with suppress(ValueError):
+        if 0 < (number := float(text.removesuffix("%"))) < math.inf:
+            return f"{number:.12g}%" if text.endswith("%") else number
+    raise ValueError(f'give a width above 0, such as 0.5, or a share such as "2%", not {value!r}')
+
+
+def _transient(value: Any) -> list[str | int]:
+    signs = value if isinstance(value, list | tuple) else [value]
+    for sign in signs:
+        if isinstance(sign, str) and sign.strip():
+            try:
+                re.compile(sign)
+            except re.error as error:
+                raise ValueError(f"'{sign}' is not a regular expression ({error})") from None
+        elif type(sign) is not int or not 0 < sign < 256:
+            raise ValueError(
+                "give patterns of the log, or exit codes from 1 to 255, such as "
+                f'["licen[cs]e", 75], not {sign!r}'
+            )
+    return list(signs)
+
+
 class Plan(Section):
     runs: StrictInt
     parallel: Annotated[int, Field(ge=1, le=MAX_PARALLEL)] = 1
@@ -23,7 +50,7 @@ class Plan(Section):
     method: Name = "auto"
     surrogate: Name = "auto"
     core_hours: Positive | None = None
-    tolerance: Positive | None = None
+    tolerance: Annotated[Any, BeforeValidator(_tolerance)] = None
     keep_draws: bool = False
 
 
@@ -49,8 +76,12 @@ class SimulatorTable(Section):
     timeout: Duration | None = None
     success: Annotated[
         SuccessTable | None,
-        BeforeValidator(lambda text: {"pattern": escape(text)} if isinstance(text, str) else text),
+        BeforeValidator(
+            lambda text: {"pattern": re.escape(text)} if isinstance(text, str) else text
+        ),
     ] = None
+    transient: Annotated[tuple[str | int, ...], BeforeValidator(_transient)] = ()
+    post: str | None = None
 
 
 class OutputTable(Section):
@@ -59,7 +90,9 @@ class OutputTable(Section):
     mean_of_last: Annotated[int, Field(ge=1)] = 1
     pattern: str | None = None
     key: str | None = None
+    take: Literal["first", "last", "all"] | None = None
     unit: str = ""
+    range: Any = None
 
 
 class CampaignFile(Section):
@@ -69,6 +102,7 @@ class CampaignFile(Section):
     objective: Objective
     simulator: SimulatorTable
     outputs: dict[str, OutputTable] = Field(default_factory=dict)
+    formulas: dict[str, Any] = Field(default_factory=dict)
     slurm: Site | None = None
 
 
