@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pbo_hpc import formatting
+from pbo_hpc.diagnostics import BandHistory
 from pbo_hpc.store.format import BAND
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.steps import Arrays, Step, Steps, digest
@@ -24,10 +25,9 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 Columns = dict[str, list[Any]]
-History = dict[int, np.ndarray]  # `Step.band` by the number of results behind it
 
 
-def read_history(home: Home) -> History:
+def read_history(home: Home) -> BandHistory:
     """The earlier profiles, or none of them if their record is damaged."""
     try:
         stored = Steps(home).history()

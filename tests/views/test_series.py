@@ -4,10 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pbo_hpc import formatting
+from pbo_hpc.diagnostics.minimizers import Spread, best_control, nearest_runs
 from pbo_hpc.problem import Problem
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
-from pbo_hpc.views.pinning import Spread, best_control, nearest_runs
 from pbo_hpc.views.plots import series, timeline
 from pbo_hpc.views.terminal.text_plot import sketch
 from tests.views import stores

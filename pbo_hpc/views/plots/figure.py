@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from pbo_hpc.errors import InputError
 from pbo_hpc.space.inputs import is_log
 from pbo_hpc.store.home import Home
-from pbo_hpc.views.plots.series import Tables, ends, profile_tables
+from pbo_hpc.views.plots.series import Layers, ends, profile_tables
 from pbo_hpc.views.plots.style import BAND_ALPHA, BLUE, MARKS, PALE, opacity
 from pbo_hpc.views.results import Results
 from pbo_hpc.views.saving import check_destination, save
@@ -57,7 +57,7 @@ def write_figure(home: Home, path: Path) -> None:
     save(path, image.getvalue())
 
 
-def _draw(axes: Axes, tables: Tables, alpha: float) -> None:
+def _draw(axes: Axes, tables: Layers, alpha: float) -> None:
     line, bars = tables["profile"], tables["bars"]
     axes.plot(line["x"], line["y"], color=BLUE, label="profile", zorder=3)
     band = line["x"], line["lower"], line["upper"]

@@ -9,18 +9,19 @@ from typing import Any
 import numpy as np
 
 from pbo_hpc import formatting
+from pbo_hpc.diagnostics import BandHistory
+from pbo_hpc.diagnostics.minimizers import heights
 from pbo_hpc.problem import Problem
-from pbo_hpc.space import Choice, Input
+from pbo_hpc.space import Input
 from pbo_hpc.space.inputs import is_log
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
-from pbo_hpc.views.results import History
 
-Table = dict[str, Any]
-Tables = dict[str, Table]
+Layer = dict[str, Any]
+Layers = dict[str, Layer]
 
 
-def profile_tables(problem: Problem, runs: Sequence[Run], step: Step | None) -> Tables:
+def profile_tables(problem: Problem, runs: Sequence[Run], step: Step | None) -> Layers:
     """The profile, its band, and the runs around it.
 
     Poor runs would flatten the profile, so those far from it are drawn at the edge.
@@ -56,7 +57,7 @@ def profile_tables(problem: Problem, runs: Sequence[Run], step: Step | None) -> 
     }
 
 
-def settings_table(problem: Problem, setting: Input, step: Step | None) -> Table:
+def settings_table(problem: Problem, setting: Input, step: Step | None) -> Layer:
     """One input's best value along the control."""
     control = step.profile[problem.control] if step else []
     best = step.profile[setting.name] if step else []
@@ -67,7 +68,7 @@ def settings_table(problem: Problem, setting: Input, step: Step | None) -> Table
     return {"x": np.array(control, dtype=float), "y": heights(setting, best), "tip": tips}
 
 
-def scatter_table(problem: Problem, setting: Input, runs: Sequence[Run]) -> Table:
+def scatter_table(problem: Problem, setting: Input, runs: Sequence[Run]) -> Layer:
     """Where runs lie, in the plane of the control and one input."""
     return {
         "x": np.array([run.inputs[problem.control] for run in runs], dtype=float),
@@ -76,7 +77,7 @@ def scatter_table(problem: Problem, setting: Input, runs: Sequence[Run]) -> Tabl
     }
 
 
-def convergence_table(history: History, step: Step | None) -> Table:
+def convergence_table(history: BandHistory, step: Step | None) -> Layer:
     """By step: the band's widest and mean width, and the largest distance from today's profile."""
     rows = {}
     count, latest = (step.runs, step.band()) if step else (0, np.empty((4, 0)))
@@ -91,13 +92,6 @@ def convergence_table(history: History, step: Step | None) -> Table:
     return dict(zip(("x", "widest", "mean", "moved"), columns, strict=True))
 
 
-def heights(setting: Input, values: Sequence[Any]) -> np.ndarray:
-    """Values as places on an axis: a category is at its index, and None is a gap."""
-    if isinstance(setting, Choice):
-        values = [at if at is None else setting.choices.index(setting.parse(at)) for at in values]
-    return np.array(values, dtype=float)
-
-
 def ends(setting: Input, margin: float = 0.0) -> np.ndarray:
     """The two ends of an input's axis: its range, and `margin` times that to either side."""
     low, high = heights(setting, setting.decode(setting.spread(np.array([0.0, 1.0]))))
@@ -105,7 +99,7 @@ def ends(setting: Input, margin: float = 0.0) -> np.ndarray:
     return low * (high / low) ** shares if is_log(setting) else low + (high - low) * shares
 
 
-def areas(x: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> Table:
+def areas(x: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> Layer:
     """One polygon for each unbroken stretch of a band."""
     known = np.flatnonzero(~np.isnan(lower))
     stretches = [
@@ -123,7 +117,7 @@ def band_in_words(value: float, lower: float, upper: float) -> tuple[str, str]:
     return middle, " to ".join(edges)
 
 
-def select(table: Table, wanted: np.ndarray) -> Table:
+def select(table: Layer, wanted: np.ndarray) -> Layer:
     rows = np.flatnonzero(wanted)
     return {
         name: cells[rows] if isinstance(cells, np.ndarray) else [cells[row] for row in rows]
@@ -131,7 +125,7 @@ def select(table: Table, wanted: np.ndarray) -> Table:
     }
 
 
-def _band_tables(problem: Problem, band: np.ndarray, step: Step | None) -> Tables:
+def _band_tables(problem: Problem, band: np.ndarray, step: Step | None) -> Layers:
     """A slice with no neighbour to join, as each of a discrete control is, gets a bar."""
     control, value, lower, upper = band
     tips = [_slice_tip(problem, step, index) for index in range(len(control))] if step else []
@@ -172,7 +166,7 @@ def _window(
     return float(low - margin), float(high + margin)
 
 
-def _points(problem: Problem, runs: Sequence[Run], y: np.ndarray) -> Table:
+def _points(problem: Problem, runs: Sequence[Run], y: np.ndarray) -> Layer:
     x = np.array([run.inputs[problem.control] for run in runs], dtype=float)
     return {"x": x, "y": y, "tip": [_run_tip(problem, run) for run in runs]}
 

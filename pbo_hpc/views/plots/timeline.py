@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pbo_hpc import formatting
-from pbo_hpc.views.plots.series import Tables
+from pbo_hpc.views.plots.series import Layers
 from pbo_hpc.views.snapshot import Snapshot
 
 STATUSES = ("done", "failed", "interrupted", "running")
@@ -42,12 +42,12 @@ def mean_busy(attempts: list[Span]) -> float:
     return sum(span.end - span.start for span in attempts) / (elapsed(attempts) or 1.0)
 
 
-def timeline_tables(attempts: list[Span]) -> Tables:
+def timeline_tables(attempts: list[Span]) -> Layers:
     """Bars by status, each in the lowest free lane, so that the stack's height is the slots in use.
 
     Times are local, in milliseconds.
     """
-    tables: Tables = {status: {"left": [], "right": [], "y": [], "tip": []} for status in STATUSES}
+    tables: Layers = {status: {"left": [], "right": [], "y": [], "tip": []} for status in STATUSES}
     free_from = np.full(len(attempts), -np.inf)
     offset = time.localtime().tm_gmtoff
     for span in attempts:

@@ -14,18 +14,18 @@ from pbo_hpc.store.format import BAND
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.steps import Arrays, Step
 from pbo_hpc.views.results import Results
+from pbo_hpc.views.run_columns import run_columns
 from pbo_hpc.views.snapshot import Snapshot
-from pbo_hpc.views.tables.export import run_columns
 
 Folder = str | os.PathLike[str]
 
 
-def open_campaign(folder: Folder, out: Folder | None = None) -> "Campaign":
+def open_campaign(folder: Folder, out: Folder | None = None) -> "CampaignReader":
     """Open a campaign, read-only, even while it runs. `out` is its `--out`, if it had one."""
-    return Campaign(Home(Path(folder if out is None else out).expanduser().resolve()))
+    return CampaignReader(Home(Path(folder if out is None else out).expanduser().resolve()))
 
 
-class Campaign:
+class CampaignReader:
     """Each call reads the store again, so it sees the runs that have ended since the last."""
 
     def __init__(self, home: Home) -> None:

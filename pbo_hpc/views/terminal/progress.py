@@ -64,6 +64,9 @@ class Progress:
             if self._live:
                 self._live.update(self._panel(snapshot), refresh=True)
 
+    def finish(self, state: str, message: str) -> None:
+        """The command itself prints how the campaign ended."""
+
     def _news(self, snapshot: Snapshot, heartbeat: Heartbeat) -> list[str]:
         ledger, lines = snapshot.ledger, []
         closed = {run.number for run in ledger.runs.values() if not run.open}

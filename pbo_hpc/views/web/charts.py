@@ -27,7 +27,7 @@ from pbo_hpc.problem import Problem
 from pbo_hpc.space import Choice, Input, Ordered
 from pbo_hpc.space.inputs import is_log
 from pbo_hpc.views.plots import series, timeline
-from pbo_hpc.views.plots.series import Tables
+from pbo_hpc.views.plots.series import Layers
 from pbo_hpc.views.plots.style import (
     AMBER,
     BAND_ALPHA,
@@ -96,7 +96,7 @@ class Chart:
             self.figure.add_layout(legend, "above")
         return self
 
-    def fill(self, tables: Tables) -> "Chart":
+    def fill(self, tables: Layers) -> "Chart":
         for name, table in tables.items():
             self.sources[name].data = table
         for name, item in self.entries:

@@ -19,13 +19,14 @@ from bokeh.layouts import column
 from bokeh.models import Div, GridBox
 
 from pbo_hpc import formatting
+from pbo_hpc.diagnostics import BandHistory
 from pbo_hpc.store.lease import Heartbeat
 from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.steps import Step
 from pbo_hpc.views.dashboard_link import PAGE
 from pbo_hpc.views.plots import series, timeline
 from pbo_hpc.views.plots.style import RED
-from pbo_hpc.views.results import History, read_history
+from pbo_hpc.views.results import read_history
 from pbo_hpc.views.snapshot import Snapshot
 from pbo_hpc.views.web import charts
 
@@ -43,7 +44,7 @@ class CampaignTab:
     """A `Watcher`. `latest` is replaced whole, so a page never sees half of an update."""
 
     def __init__(self) -> None:
-        self.latest: tuple[Snapshot, History] | None = None
+        self.latest: tuple[Snapshot, BandHistory] | None = None
 
     def attach(self, client: "Client") -> None:
         """A release of Dask that moves its private names costs the tab, and not the campaign."""
@@ -60,6 +61,9 @@ class CampaignTab:
         history = self.latest[1] if self.latest else read_history(ledger.home)
         newest = {step.runs: step.band()} if step else {}
         self.latest = Snapshot(frozen, step, heartbeat), history | newest
+
+    def finish(self, state: str, message: str) -> None:
+        """Open pages keep their last frame."""
 
 
 class _Page:
@@ -115,7 +119,7 @@ class _Page:
             GridBox(children=panels, cols=["1fr"] * across, sizing_mode="stretch_width"),
         ]
 
-    def _draw(self, snapshot: Snapshot, history: History) -> None:
+    def _draw(self, snapshot: Snapshot, history: BandHistory) -> None:
         problem, step = snapshot.problem, snapshot.valid_step
         self._profile.fill(
             series.profile_tables(problem, list(snapshot.ledger.runs.values()), step)

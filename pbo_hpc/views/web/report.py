@@ -12,15 +12,16 @@ from bokeh.resources import Resources
 
 from pbo_hpc import formatting
 from pbo_hpc.campaign.model import rebuild
+from pbo_hpc.diagnostics.checks import Evidence, covered
+from pbo_hpc.diagnostics.failures import failure_region
+from pbo_hpc.diagnostics.minimizers import Spread, best_control, nearest_runs
 from pbo_hpc.space import Choice
 from pbo_hpc.store.home import Home
-from pbo_hpc.views.doubts import Evidence, covered, failure_region
-from pbo_hpc.views.pinning import Spread, best_control, nearest_runs
 from pbo_hpc.views.plots import series, timeline
 from pbo_hpc.views.results import Results, read_history
+from pbo_hpc.views.run_columns import run_columns
 from pbo_hpc.views.saving import check_destination, save
 from pbo_hpc.views.snapshot import Snapshot
-from pbo_hpc.views.tables.export import run_columns
 from pbo_hpc.views.web import charts
 
 Section = dict[str, Any]
@@ -100,7 +101,7 @@ def _sections(results: Results) -> Section:
             results.optimizer.initial,
         )
         sections["model"] = {
-            "doubts": evidence.doubts(),
+            "warnings": evidence.warnings(),
             "wide": evidence.hides_shape(),
             "infeasible": float(np.isnan(step.band()[1]).mean()),
             "best": _best_settings(results, evidence),

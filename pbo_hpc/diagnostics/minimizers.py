@@ -1,4 +1,4 @@
-"""How tightly the best settings are pinned down, and which real run comes closest to them."""
+"""Where the draws put the best settings, and which real run comes closest to them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,6 @@ from pbo_hpc.problem import Problem
 from pbo_hpc.space import Choice, Input, Range
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
-from pbo_hpc.views.plots.series import heights
 
 MIDDLE = (0.05, 0.95)
 LOOSE = 0.5
@@ -77,6 +76,13 @@ class Spread:
         return " to ".join(
             dict.fromkeys(problem.text(self.setting.name, float(end)) for end in ends)
         )
+
+
+def heights(setting: Input, values: Sequence[Any]) -> np.ndarray:
+    """Values as places on an axis: a category is at its index, and None is a gap."""
+    if isinstance(setting, Choice):
+        values = [at if at is None else setting.choices.index(setting.parse(at)) for at in values]
+    return np.array(values, dtype=float)
 
 
 def best_control(problem: Problem, step: Step, minima: np.ndarray) -> list[float]:

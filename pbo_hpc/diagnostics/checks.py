@@ -8,11 +8,10 @@ import numpy as np
 from scipy.stats import binom
 
 from pbo_hpc import formatting
+from pbo_hpc.diagnostics import BandHistory
 from pbo_hpc.problem import Problem
-from pbo_hpc.space import Choice
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
-from pbo_hpc.views.results import History
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,7 +27,7 @@ class Evidence:
     problem: Problem
     runs: Sequence[Run]
     step: Step
-    history: History
+    history: BandHistory
     checks: "pd.DataFrame"
     initial: int
 
@@ -36,7 +35,7 @@ class Evidence:
     def done(self) -> list[Run]:
         return [run for run in self.runs if run.status == "done"]
 
-    def doubts(self) -> list[str]:
+    def warnings(self) -> list[str]:
         checks = (
             _constant,
             _too_early,
@@ -49,7 +48,7 @@ class Evidence:
         )
         if np.isnan(self.step.band()[1]).all():
             return ["No setting is likely to meet the requirements, at any value of the control."]
-        return [doubt for check in checks if (doubt := check(self))]
+        return [warning for check in checks if (warning := check(self))]
 
     def hides_shape(self) -> bool:
         """Whether the band, right or not, is wider than the profile's whole rise and fall."""
@@ -66,28 +65,6 @@ def covered(checks: "pd.DataFrame") -> np.ndarray:
     return (checks["lower"].to_numpy() - slack <= observed) & (
         observed <= checks["upper"].to_numpy() + slack
     )
-
-
-def failure_region(problem: Problem, failed: Sequence[Run], runs: Sequence[Run]) -> str:
-    """The one input's range that best confines these failures, if chance can't explain it."""
-    if not failed:
-        return ""
-    found = []
-    for setting in (problem.space.control, *problem.varied):
-        values = [run.inputs[setting.name] for run in failed]
-        if isinstance(setting, Choice):
-            place = " or ".join(map(str, dict.fromkeys(values)))
-            inside = sum(run.inputs[setting.name] in values for run in runs)
-        else:
-            low, high = min(values), max(values)
-            place = " to ".join(
-                dict.fromkeys(problem.text(setting.name, end) for end in (low, high))
-            )
-            inside = sum(low <= run.inputs[setting.name] <= high for run in runs)
-        found.append((inside, f"all at {setting.name} = {place}"))
-    inside, place = min(found)
-    chance = len(found) * len(failed) * (inside / len(runs)) ** (len(failed) - 1)
-    return f"{place} ({len(failed)} of the {inside} runs there)" if chance < 0.01 else ""
 
 
 def _constant(evidence: Evidence) -> str | None:

@@ -1,4 +1,4 @@
-"""Each doubt is raised by its own flaw in an otherwise sound campaign, and by nothing else."""
+"""Each warning is raised by its own flaw in an otherwise sound campaign, and by nothing else."""
 
 from dataclasses import replace
 
@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pbo_hpc.diagnostics.checks import Evidence
+from pbo_hpc.diagnostics.failures import failure_region
 from pbo_hpc.problem import Problem
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
-from pbo_hpc.views.doubts import Evidence, failure_region
 from tests.views import stores
 
 
@@ -60,20 +61,20 @@ FLAWS = {
 
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("flaw", FLAWS)
-def test_a_flaw_raises_its_doubt(flaw, sign):
+def test_a_flaw_raises_its_warning(flaw, sign):
     good = sound(sign)
-    assert good.doubts() == []
-    assert flaw in replace(good, **FLAWS[flaw](good)).doubts()[0]
+    assert good.warnings() == []
+    assert flaw in replace(good, **FLAWS[flaw](good)).warnings()[0]
 
 
 def test_a_wide_band_hides_the_shape_and_is_no_less_true():
     wide = replace(sound(), step=step(1, width=0.5))
-    assert (wide.hides_shape(), wide.doubts(), sound().hides_shape()) == (True, [], False)
+    assert (wide.hides_shape(), wide.warnings(), sound().hides_shape()) == (True, [], False)
 
 
 def test_a_run_that_breaks_a_requirement_may_beat_the_band():
     good = sound()
-    assert replace(good, **with_run(good, 0.3, mach=3.0)).doubts() == []
+    assert replace(good, **with_run(good, 0.3, mach=3.0)).warnings() == []
 
 
 def test_failures_are_placed_only_when_they_cluster():

@@ -1,0 +1,49 @@
+"""The runs as columns, for the export, the notebook and the report."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from pbo_hpc import formatting
+from pbo_hpc.store.runs import Run
+from pbo_hpc.views.results import Columns
+from pbo_hpc.views.snapshot import Snapshot
+
+NOTES = ("reason", "detail", "origin", "attempts", "seconds", "host")
+
+
+def run_columns(snapshot: Snapshot) -> Columns:
+    """One row a run: number, status, inputs, outputs, then `NOTES`.
+
+    A name that is already taken gets an underscore at its end.
+    """
+    runs, problem = list(snapshot.ledger.runs.values()), snapshot.problem
+    given = (name for run in runs for name in run.inputs)  # an excluded run may have others
+    inputs = dict.fromkeys([*problem.space.names, *given])
+    notes = [_notes(run) for run in runs]
+    found = (name for run in runs for name in run.outputs)
+    outputs = dict.fromkeys([problem.objective, *(snapshot.settings["outputs"] or ()), *found])
+    columns: Columns = {"run": [run.number for run in runs], "status": [run.status for run in runs]}
+    parts: list[tuple[Iterable[str], list[Any]]] = [
+        (inputs, [run.inputs for run in runs]),
+        (outputs, [run.outputs for run in runs]),
+        (NOTES, notes),
+    ]
+    for names, rows in parts:
+        for name in names:
+            heading = name
+            while heading in columns:
+                heading += "_"
+            columns[heading] = [row.get(name) for row in rows]
+    return columns
+
+
+def _notes(run: Run) -> dict[str, Any]:
+    notes = {
+        "reason": run.reason,
+        "detail": formatting.one_line(run.detail),
+        "origin": run.origin,
+        "attempts": len(run.attempts),
+    }
+    if run.source and (outcome := run.attempts[run.source - 1].outcome):
+        notes |= {"seconds": round(outcome.seconds, 3), "host": outcome.host}
+    return notes
