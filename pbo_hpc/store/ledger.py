@@ -101,7 +101,8 @@ class Ledger:
             case "closed":
                 self.endings.append({**entry, "row": self.rows})
             case "planned":
-                self.runs[entry["run"]] = Run(entry["run"], entry["inputs"], entry["origin"])
+                number, label = entry["run"], entry.get("label", "")
+                self.runs[number] = Run(number, entry["inputs"], entry["origin"], label=label)
             case _:
                 self.runs[entry["run"]] = self.runs[entry["run"]].after(entry, self.rows)
 

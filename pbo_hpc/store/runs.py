@@ -9,7 +9,7 @@ MAX_INTERRUPTIONS = 5
 
 Entry = dict[str, Any]
 Status = Literal["waiting", "running", "done", "failed", "abandoned", "excluded"]
-Origin = Literal["campaign", "imported", "verify"]
+Origin = Literal["campaign", "imported", "verify", "tried"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Run:
 
     `attempts[k]` is attempt `k + 1`. The result came from attempt number `source` (0: none did),
     in ledger row `settled`. Attempts up to `voided` came before a `pbo retry` and count no more.
+    `label` is the name that `pbo try` gave it.
     """
 
     number: int
@@ -40,6 +41,7 @@ class Run:
     source: int = 0
     settled: int = 0
     voided: int = 0
+    label: str = ""
 
     @property
     def open(self) -> bool:
@@ -81,7 +83,7 @@ class Run:
             case "dropped":
                 return replace(self, status="abandoned", reason=entry["reason"])
             case "retried":
-                fresh = Run(self.number, self.inputs, self.origin)
+                fresh = Run(self.number, self.inputs, self.origin, label=self.label)
                 return replace(fresh, attempts=self.attempts, voided=len(self.attempts))
         raise ValueError(f"unknown ledger entry {entry['kind']!r}")
 
