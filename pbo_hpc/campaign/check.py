@@ -88,7 +88,7 @@ def _cost(campaign: Campaign, runs: int) -> str:
         f"At most {_rounded(runs * campaign.cores * hours)} core-hours (runs × cores × hours: "
         f"{runs} × {campaign.cores} × {_rounded(hours)}), and {_rounded(rounds * hours)} h at "
         f"{plan.parallel} at a time.\n"
-        "Queueing, idle seats, interrupted attempts and the controller come on top."
+        "Queueing, idle slots, interrupted attempts and the controller come on top."
     )
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING
 
-from pbo_hpc.simulator.attempt import CANCELLED, SILENCE, Attempt, Claim, Outcome, Seat
+from pbo_hpc.simulator.attempt import CANCELLED, LOST_AFTER, Attempt, Claim, Outcome, Slot
 from pbo_hpc.simulator.diagnosis import OUT_OF_MEMORY
 from pbo_hpc.simulator.outputs import tail
 from pbo_hpc.store.ledger import Ledger
@@ -33,14 +33,14 @@ class RunningAttempt:
     run: int
     number: int
     attempt: Attempt
-    seat: Seat | None = None
+    slot: Slot | None = None
     address: str | None = None
     future: "Future | None" = None
     dispatched: float = 0.0
     claim: Claim | None = None
     job: str | None = None
     job_known: float = 0.0
-    pulse: float = 0.0
+    heartbeat: float = 0.0
     heard: float = field(default_factory=time.monotonic)
     looked: float = 0.0
     cancelled: bool = False
@@ -64,12 +64,12 @@ class RunningAttempt:
 
     def _read_files(self) -> None:
         if self.claim is None and (claim := self.attempt.claim()):
-            self.claim, self.seat, self.heard = claim, claim.seat or self.seat, self.looked
+            self.claim, self.slot, self.heard = claim, claim.slot or self.slot, self.looked
         job = self.claim.supervisor.job if self.claim else self.attempt.job()
         if job != self.job:
             self.job, self.job_known = job, time.monotonic()
-        if self.claim and (pulse := self.attempt.pulse()) != self.pulse:
-            self.pulse, self.heard = pulse, self.looked
+        if self.claim and (heartbeat := self.attempt.last_heartbeat()) != self.heartbeat:
+            self.heartbeat, self.heard = heartbeat, self.looked
 
     def _lost(self, job_ending: JobEnding) -> Outcome | None:
         if self.cancelled and not self.claim:  # a supervisor that comes later will see the note
@@ -82,8 +82,8 @@ class RunningAttempt:
             return self._ended("job ended", f"job {self.job}: {ending} {said}".strip())
         if self.claim and self.claim.supervisor.alive() is False:
             return self._ended("supervisor lost", "its process is gone")
-        if self.claim and self.looked - self.heard > SILENCE:
-            return self._ended("supervisor lost", f"no sign of life for {SILENCE:.0f} s")
+        if self.claim and self.looked - self.heard > LOST_AFTER:
+            return self._ended("supervisor lost", f"no sign of life for {LOST_AFTER:.0f} s")
         return None
 
     def _ended(self, reason: str, detail: str) -> Outcome:
@@ -93,7 +93,7 @@ class RunningAttempt:
             reason=reason,
             detail=detail,
             started=started,
-            ended=max(started, self.pulse) if started else time.time(),
+            ended=max(started, self.heartbeat) if started else time.time(),
             host=self.claim.supervisor.host if self.claim else "",
             job=self.job,
         )
@@ -118,37 +118,33 @@ class RunningAttempts:
         return len(self._running)
 
     def add(self, run: int, number: int) -> RunningAttempt:
-        flight = RunningAttempt(run, number, self._ledger.home.attempt(run, number))
-        self._running[run, number] = flight
-        return flight
+        each = RunningAttempt(run, number, self._ledger.home.attempt(run, number))
+        self._running[run, number] = each
+        return each
 
-    def seats(self) -> set[Seat]:
-        return {flight.seat for flight in self if flight.seat}
+    def slots(self) -> set[Slot]:
+        return {each.slot for each in self if each.slot}
 
     def by_worker(self) -> Counter[str]:
         return Counter(
-            flight.seat.worker if flight.seat else ""
-            for flight in self
-            if flight.seat or flight.claim
+            each.slot.worker if each.slot else "" for each in self if each.slot or each.claim
         )
 
     def trouble(self) -> str:
         """Why an attempt has not got started, if a task has said."""
-        stuck = (flight for flight in self if not (flight.job or flight.claim))
-        return max((flight.trouble for flight in stuck), default="")
+        stuck = (each for each in self if not (each.job or each.claim))
+        return max((each.trouble for each in stuck), default="")
 
     def collect(self, job_ending: JobEnding = lambda job, since: None) -> list[Outcome]:
         """Commit, and return, the outcomes that have come since the last call."""
         now = time.monotonic()
         ended = {}
-        for key, flight in self._running.items():
-            run = self._ledger.runs[flight.run]
-            if not run.open or flight.number <= run.voided:
-                flight.cancel()
-            called = flight.future is not None and flight.future.status == "finished"
-            if (called or now > flight.looked + LOOK_EVERY) and (
-                outcome := flight.look(job_ending)
-            ):
+        for key, each in self._running.items():
+            run = self._ledger.runs[each.run]
+            if not run.open or each.number <= run.voided:
+                each.cancel()
+            called = each.future is not None and each.future.status == "finished"
+            if (called or now > each.looked + LOOK_EVERY) and (outcome := each.look(job_ending)):
                 ended[key] = outcome
         if now > self._late_look + LOOK_EVERY:
             self._late_look = now

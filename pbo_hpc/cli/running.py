@@ -71,7 +71,7 @@ def check(
 ) -> None:
     """Find mistakes; show a deck, the job scripts and the cost."""
     from pbo_hpc.campaign.check import check as sections
-    from pbo_hpc.campaign.controller.budget import story
+    from pbo_hpc.campaign.controller.budget import describe_failure
     from pbo_hpc.store.ledger import Ledger
 
     campaign = campaign_at(folder, out, local)
@@ -84,7 +84,7 @@ def check(
         if not (made := [each for each in ledger.results() if each.settled > before]):
             raise PboError(f"No run was made: {ending.message}.")
         if made[-1].status == "failed":
-            raise PboError(story(ledger, made[-1]))
+            raise PboError(describe_failure(ledger, made[-1]))
         outputs = ", ".join(f"{name} = {value:.6g}" for name, value in made[-1].outputs.items())
         print(f"Run {made[-1].number} gave {outputs}.")
     print("No mistakes found.")

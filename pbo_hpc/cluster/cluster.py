@@ -20,7 +20,7 @@ from pbo_hpc.cluster.pool import Demand, Pool, ProcessPool
 from pbo_hpc.cluster.sampling import SharedMap
 from pbo_hpc.cluster.scheduler import ConnectedWorkers, address_on, scheduler
 from pbo_hpc.errors import InputError
-from pbo_hpc.simulator.attempt import Attempt, Seat
+from pbo_hpc.simulator.attempt import Attempt, Slot
 from pbo_hpc.store.home import Home
 
 LOCAL_WORKERS = 4
@@ -48,26 +48,26 @@ class Cluster:
     def tend(self, demand: Demand) -> None:
         self.pool.tend(demand, self.connected.addresses())
 
-    def free_seats(self, taken: Collection[Seat], seconds: float) -> list[Seat]:
+    def free_slots(self, taken: Collection[Slot], seconds: float) -> list[Slot]:
         """Where a run of `seconds` could start now. Busy nodes come first, so idle ones can go."""
-        busy = {seat.worker for seat in taken}
+        busy = {slot.worker for slot in taken}
         workers = sorted(self.connected.addresses(), key=lambda worker: worker not in busy)
-        seats = (Seat(name, k) for name in workers for k in range(self.pool.seats(name, seconds)))
-        return [seat for seat in seats if seat not in taken]
+        slots = (Slot(name, k) for name in workers for k in range(self.pool.slots(name, seconds)))
+        return [slot for slot in slots if slot not in taken]
 
-    def dispatch(self, attempt: Attempt, seat: Seat, address: str) -> Future:
+    def dispatch(self, attempt: Attempt, slot: Slot, address: str) -> Future:
         """Start the attempt, or just watch it if it has been started."""
         options = {"key": f"simulate-{attempt.folder.name}-{uuid4().hex[:8]}", "workers": [address]}
         if self.scripts and self.runs_are_jobs:
             job = (self.scripts.run_name(attempt.folder), self.scripts.run(attempt.folder))
             return self.client.submit(tasks.simulate_in_job, attempt, *job, **options)
-        return self.client.submit(tasks.simulate, attempt, seat.index, **options)
+        return self.client.submit(tasks.simulate, attempt, slot.index, **options)
 
     def job_ending(self, job: str, known_since: float) -> str | None:
         if not self.queue or not self.scripts:
             return None
         ending = self.queue.ending(job, known_since)
-        shared = ending == "OUT_OF_MEMORY" and self.scripts.seats > 1  # no one run is to blame
+        shared = ending == "OUT_OF_MEMORY" and self.scripts.slots > 1  # no one run is to blame
         return "out of memory, with several runs in it" if shared else ending
 
     def out_of_time(self, seconds: float) -> bool:
@@ -125,12 +125,12 @@ def _pool(home: Home, parallel: int, scripts: Scripts | None, queue: Queue | Non
     if scripts and queue and scripts.site.placement == "allocation":
         nodes = slurm.hosts(os.environ["SLURM_JOB_NODELIST"])
         steps = {node: scripts.step(node) for node in nodes}
-        return ProcessPool(home, steps, scripts.seats, queue.own_deadline)
+        return ProcessPool(home, steps, scripts.slots, queue.own_deadline)
     # These workers only watch and draw samples, and the controller takes a core too.
     cores = 1 if scripts else os.cpu_count() or 1
     count = max(1, min(parallel, cores - 1, LOCAL_WORKERS))
-    seats = math.ceil(parallel / count)
-    worker = [*PYTHON, "-m", WORKER, ".", f"--seats={seats}"]
+    slots = math.ceil(parallel / count)
+    worker = [*PYTHON, "-m", WORKER, ".", f"--seats={slots}"]
     return ProcessPool(
-        home, {f"local-{k}": [*worker, f"--name=local-{k}"] for k in range(count)}, seats
+        home, {f"local-{k}": [*worker, f"--name=local-{k}"] for k in range(count)}, slots
     )

@@ -1,4 +1,4 @@
-"""A worker's share of a node, and how it starts a supervisor in one of its seats."""
+"""A worker's share of a node, and how it starts a supervisor in one of its slots."""
 
 import fcntl
 import os
@@ -17,41 +17,41 @@ GPU_LISTS = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK")
 
 @dataclass(frozen=True)
 class Host:
-    """`cores` and `gpus` are one seat's (0: not divided). `environment` is the user's own."""
+    """`cores` and `gpus` are one slot's (0: not divided). `environment` is the user's own."""
 
     name: str
-    seats: int
+    slots: int
     cores: int
     gpus: int
     environment: dict[str, str]
 
-    def start(self, attempt: Attempt, seat: int) -> subprocess.Popen[bytes]:
+    def start(self, attempt: Attempt, slot: int) -> subprocess.Popen[bytes]:
         busy = Path(self.environment.get("PBO_BUSY", os.devnull))
         with attempt.path("log").open("ab") as log, busy.open() as lock:
             if "PBO_BUSY" in self.environment:
                 fcntl.flock(lock, fcntl.LOCK_SH)  # the supervisor inherits it; see scripts.LINGER
             supervisor = subprocess.Popen(
-                [*SUPERVISOR, self.name, str(seat)],
+                [*SUPERVISOR, self.name, str(slot)],
                 cwd=attempt.folder,
-                env=self.environment | self._own_gpus(seat),
+                env=self.environment | self._own_gpus(slot),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 pass_fds=[lock.fileno()],
                 start_new_session=True,
             )
-        self._pin(supervisor.pid, seat)
+        self._pin(supervisor.pid, slot)
         return supervisor
 
-    def _own_gpus(self, seat: int) -> dict[str, str]:
-        share = slice(seat * self.gpus, (seat + 1) * self.gpus)
+    def _own_gpus(self, slot: int) -> dict[str, str]:
+        share = slice(slot * self.gpus, (slot + 1) * self.gpus)
         lists = (name for name in GPU_LISTS if self.gpus and name in self.environment)
         return {name: ",".join(self.environment[name].split(",")[share]) for name in lists}
 
-    def _pin(self, pid: int, seat: int) -> None:
+    def _pin(self, pid: int, slot: int) -> None:
         """Where SLURM has bound the job to its cores, each run gets its own part of them."""
-        if self.cores and self.seats > 1:
+        if self.cores and self.slots > 1:
             cores = sorted(os.sched_getaffinity(0))
-            if len(cores) == self.cores * self.seats:
+            if len(cores) == self.cores * self.slots:
                 with suppress(ProcessLookupError):
-                    os.sched_setaffinity(pid, cores[seat * self.cores : (seat + 1) * self.cores])
+                    os.sched_setaffinity(pid, cores[slot * self.cores : (slot + 1) * self.cores])

@@ -31,7 +31,7 @@ class Pool(Protocol):
     def tend(self, demand: Demand, connected: Collection[str]) -> None:
         """Start and retire workers. Raises PboError when they keep failing to connect."""
 
-    def seats(self, worker: str, seconds: float) -> int:
+    def slots(self, worker: str, seconds: float) -> int:
         """How many runs at a time the worker may hold, if a new one takes `seconds`."""
 
     def close(self) -> None:
@@ -53,10 +53,10 @@ class ProcessPool:
         self,
         home: Home,
         commands: Mapping[str, Sequence[str]],
-        seats: int,
+        slots: int,
         deadline: Callable[[], float] = lambda: math.inf,
     ) -> None:
-        self._home, self._commands, self._seats, self._deadline = home, commands, seats, deadline
+        self._home, self._commands, self._slots, self._deadline = home, commands, slots, deadline
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
         self._heard: dict[str, float] = {}
         self._false_starts: Counter[str] = Counter()
@@ -69,8 +69,8 @@ class ProcessPool:
             elif process is None or self._gone(name, process, demand):
                 self._start(name)
 
-    def seats(self, worker: str, seconds: float) -> int:
-        return self._seats if time.monotonic() + seconds < self._deadline() else 0
+    def slots(self, worker: str, seconds: float) -> int:
+        return self._slots if time.monotonic() + seconds < self._deadline() else 0
 
     def close(self) -> None:
         """Workers leave with the scheduler. An `srun` stays for as long as its runs do."""

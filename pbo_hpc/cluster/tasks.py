@@ -16,17 +16,17 @@ from pbo_hpc.simulator.outputs import tail
 POLL = 0.5
 
 
-def simulate(attempt: Attempt, seat: int) -> None:
+def simulate(attempt: Attempt, slot: int) -> None:
     """Start the attempt's supervisor, or find it at work here, and return when it has ended."""
     host: Host = get_worker().pbo_host  # type: ignore[attr-defined]
     if not attempt.has("claim"):
-        reaper = threading.Thread(target=host.start(attempt, seat).wait, daemon=True)
+        reaper = threading.Thread(target=host.start(attempt, slot).wait, daemon=True)
         reaper.start()
         _watch(attempt, reaper.is_alive, reaper.join)
 
     def at_work() -> bool:
         claim = attempt.claim()
-        if claim and (claim.seat is None or claim.seat.worker != host.name):
+        if claim and (claim.slot is None or claim.slot.worker != host.name):
             return False  # another worker's
         if claim and claim.supervisor.alive():
             return True

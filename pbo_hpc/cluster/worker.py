@@ -86,7 +86,7 @@ async def _work(host: Host, address: str, security: object, options: argparse.Na
             protocol="tls",
             dashboard_address="127.0.0.1:0",
             name=host.name,
-            nthreads=host.seats + 1,  # one more, for posterior draws
+            nthreads=host.slots + 1,  # one more, for posterior draws
             memory_limit=0,
             death_timeout=20,
             local_directory=scratch,

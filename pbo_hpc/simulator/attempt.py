@@ -19,7 +19,7 @@ from pbo_hpc.process import Process
 from pbo_hpc.simulator.spec import Simulator
 
 CANCELLED = "cancelled"
-SILENCE = 300.0  # seconds without a pulse, after which a supervisor is taken for lost
+LOST_AFTER = 300.0  # seconds without a heartbeat, after which a supervisor is taken for lost
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Seat:
+class Slot:
     """One of the places for a run on a worker."""
 
     worker: str
@@ -46,7 +46,7 @@ class Seat:
 @dataclass(frozen=True)
 class Claim:
     supervisor: Process
-    seat: Seat | None
+    slot: Slot | None
     started: float
 
 
@@ -86,13 +86,15 @@ class Attempt:
         return Order(**{**data, "simulator": Simulator.from_json(data["simulator"])})
 
     def take(self, claim: Claim) -> bool:
-        return files.create(self.path("claim"), files.as_json(asdict(claim)))
+        data = asdict(claim)
+        data["seat"] = data.pop("slot")  # its name on disk
+        return files.create(self.path("claim"), files.as_json(data))
 
     def claim(self) -> Claim | None:
         if (data := self._read("claim")) is None:
             return None
-        seat = Seat(**data["seat"]) if data["seat"] else None
-        return Claim(Process(**data["supervisor"]), seat, data["started"])
+        slot = Slot(**data["seat"]) if data["seat"] else None
+        return Claim(Process(**data["supervisor"]), slot, data["started"])
 
     def note_job(self, job: str) -> None:
         files.replace(self.path("job"), files.as_json(job))
@@ -100,10 +102,10 @@ class Attempt:
     def job(self) -> str | None:
         return self._read("job")
 
-    def beat(self) -> None:
+    def heartbeat(self) -> None:
         self.path("pulse").touch()
 
-    def pulse(self) -> float:
+    def last_heartbeat(self) -> float:
         """When the supervisor last showed a sign of life, by the file system's clock."""
         return self.path("pulse").stat().st_mtime if self.has("pulse") else 0.0
 

@@ -17,12 +17,12 @@ from pathlib import Path
 from pbo_hpc.errors import InputError
 from pbo_hpc.process import Process
 from pbo_hpc.simulator import case, diagnosis
-from pbo_hpc.simulator.attempt import CANCELLED, Attempt, Claim, Order, Outcome, Seat
+from pbo_hpc.simulator.attempt import CANCELLED, Attempt, Claim, Order, Outcome, Slot
 from pbo_hpc.simulator.outputs import read_outputs
 from pbo_hpc.simulator.solver import Solver
 from pbo_hpc.simulator.spec import RunFailure
 
-PULSE = 10.0
+HEARTBEAT_EVERY = 10.0
 POLL = 0.5
 SIGNAL_GRACE = 2.0
 PUBLISH_PATIENCE = 24 * 3600.0
@@ -33,11 +33,11 @@ class Supervisor:
         self.attempt = Attempt(Path())
         self.terminated = False
 
-    def run(self, seat: Seat | None) -> None:
+    def run(self, slot: Slot | None) -> None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, self._on_signal)
         me = Process.current()
-        claim = Claim(me, seat, time.time())
+        claim = Claim(me, slot, time.time())
         if not self.attempt.take(claim):
             return
         threading.Thread(target=self._beat, daemon=True).start()
@@ -108,13 +108,13 @@ class Supervisor:
 
     def _beat(self) -> None:
         while True:
-            time.sleep(PULSE)
+            time.sleep(HEARTBEAT_EVERY)
             with suppress(OSError):
-                self.attempt.beat()
+                self.attempt.heartbeat()
 
     def _on_signal(self, *_: object) -> None:
         self.terminated = True
 
 
 if __name__ == "__main__":
-    Supervisor().run(Seat(sys.argv[1], int(sys.argv[2])) if sys.argv[1:] else None)
+    Supervisor().run(Slot(sys.argv[1], int(sys.argv[2])) if sys.argv[1:] else None)

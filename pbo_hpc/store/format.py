@@ -6,7 +6,7 @@ from pathlib import Path
 from pbo_hpc import files
 from pbo_hpc.errors import PboError
 from pbo_hpc.store.home import Home
-from pbo_hpc.store.table import DurableStore, Table, create_group, reading
+from pbo_hpc.store.table import AppendOnlyTable, DurableStore, create_group, reading
 
 FORMAT = 1
 LEDGER_BLOCK, PROFILE_BLOCK = 256, 16  # rows in a chunk
@@ -24,7 +24,7 @@ def create(home: Home) -> None:
     shutil.rmtree(draft, ignore_errors=True)
     create_group(DurableStore(draft), format=FORMAT)
     create_group(DurableStore(draft / "steps"))
-    Table.create(
+    AppendOnlyTable.create(
         draft / "ledger", LEDGER_BLOCK, {name: (str, ["row"]) for name in ("entry", "copy")}
     )
     create_profiles(draft / "profiles")
@@ -33,7 +33,7 @@ def create(home: Home) -> None:
 
 def create_profiles(folder: Path) -> None:
     band = {name: (float, ["step", "slice"]) for name in BAND}
-    Table.create(folder, PROFILE_BLOCK, {"runs": (float, ["step"]), **band})
+    AppendOnlyTable.create(folder, PROFILE_BLOCK, {"runs": (float, ["step"]), **band})
 
 
 def check(home: Home) -> None:

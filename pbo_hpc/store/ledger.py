@@ -16,7 +16,7 @@ from pbo_hpc.store import format as store_format
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.lease import Lease
 from pbo_hpc.store.runs import Entry, Run
-from pbo_hpc.store.table import Damage, Table
+from pbo_hpc.store.table import AppendOnlyTable, Damage
 
 TWINS = ("entry", "copy")
 
@@ -42,7 +42,7 @@ class Ledger:
                 return
             store_format.create(home)
         store_format.check(home)
-        self._table = Table(home.state / "ledger", store_format.LEDGER_BLOCK)
+        self._table = AppendOnlyTable(home.state / "ledger", store_format.LEDGER_BLOCK)
         for text in self._read():
             self._apply(json.loads(text))
         if lease:

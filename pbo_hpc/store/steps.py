@@ -21,7 +21,7 @@ from pbo_hpc import files
 from pbo_hpc.store.format import BAND, PROFILE_BLOCK, create_profiles
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.runs import Run
-from pbo_hpc.store.table import MAX_WIDTH, Damage, Table, create_group, reading
+from pbo_hpc.store.table import MAX_WIDTH, AppendOnlyTable, Damage, create_group, reading
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -110,7 +110,10 @@ class Steps:
 
     def history(self) -> dict[str, np.ndarray]:
         """`runs` by step, and the rows of `Step.band` by step and slice, padded with NaN."""
-        if not self._profiles.exists() or not (table := Table(self._profiles, PROFILE_BLOCK)).rows:
+        if (
+            not self._profiles.exists()
+            or not (table := AppendOnlyTable(self._profiles, PROFILE_BLOCK)).rows
+        ):
             return {"runs": np.empty(0)} | {name: np.empty((0, 0)) for name in BAND}
         return {
             name: np.concatenate([table.read(name, rows) for rows in table.blocks()])
@@ -127,7 +130,7 @@ class Steps:
         _write(draft / "posterior", posterior, DIMENSIONS)
         draft.rename(self._folder / str(step.number))
         band = {name: row[None, :MAX_WIDTH] for name, row in zip(BAND, step.band(), strict=True)}
-        Table(self._profiles, PROFILE_BLOCK).append(runs=np.array([step.runs]), **band)
+        AppendOnlyTable(self._profiles, PROFILE_BLOCK).append(runs=np.array([step.runs]), **band)
         if not keep_older:
             for number in self.numbers()[:-2]:  # a reader may still be in the last but one
                 self._discard(self._folder / str(number))

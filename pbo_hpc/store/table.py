@@ -58,7 +58,7 @@ def create_group(store: LocalStore | Path, **attributes: Any) -> zarr.Group:
     return zarr.create_group(store, zarr_format=3, attributes=attributes)
 
 
-class Table:
+class AppendOnlyTable:
     """One writer at a time; any number of readers, each seeing the rows committed at opening."""
 
     def __init__(self, folder: Path, block: int) -> None:

@@ -62,7 +62,7 @@ def test_one_allocation_needs_no_sbatch_on_compute_nodes(rig, slurm, wrap):
     rig.hold()
     rig.pbo("submit")
     rig.await_starts(4)
-    assert len({rig.claim(run).seat.worker for run in range(1, 5)}) == 2
+    assert len({rig.claim(run).slot.worker for run in range(1, 5)}) == 2
     first = rig.heartbeat().process
     subprocess.run(["kill", "-KILL", str(first.pid)], check=True)
     until(lambda: (heartbeat := rig.heartbeat()) and heartbeat.process.pid != first.pid)

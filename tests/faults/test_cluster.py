@@ -30,7 +30,7 @@ def test_worker_job_cancelled(rig, slurm, placement):
 
 def test_worker_killed(rig, slurm):
     controller = held(rig)
-    rig.worker(rig.claim(1).seat.worker).kill()
+    rig.worker(rig.claim(1).slot.worker).kill()
     until(lambda: len(rig.workers()) == 1)
     assert len(slurm.jobs("worker", "RUNNING")) == 2
     rig.finish(controller)
@@ -41,7 +41,7 @@ def test_worker_killed(rig, slurm):
 @pytest.mark.slow
 def test_worker_frozen(rig, slurm):
     controller = held(rig)
-    rig.worker(rig.claim(1).seat.worker).suspend()
+    rig.worker(rig.claim(1).slot.worker).suspend()
     rig.finish(controller)
     rig.audit(slurm)
     assert rig.attempts() == 6
@@ -85,7 +85,7 @@ def test_sbatch_fails_after_it_has_submitted(rig, slurm, wrap, placement):
     until(lambda: rig.ended("finished"))
     rig.audit(slurm)
     jobs = (rig.folder.parent / "bin" / "submitted").read_text().split()
-    assert len(jobs) <= 4  # a controller, its successor, and one for each seat
+    assert len(jobs) <= 4  # a controller, its successor, and one for each slot
 
 
 @pytest.mark.slow

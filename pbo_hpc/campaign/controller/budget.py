@@ -68,16 +68,17 @@ def fault(ledger: Ledger, since: int, last_word: bool) -> PboError | None:
     enough = 1 if last_word else FIRST_FAILURES
     if len(recent) >= enough and all(run.status == "failed" for run in own):
         return PboError(
-            f"The first {len(own)} runs all failed. {story(ledger, recent[-1])}\nAfter an edit of "
-            "the campaign or its case, `pbo run` tries them again. After any other cure, use "
-            "`pbo retry --failed` first."
+            f"The first {len(own)} runs all failed. {describe_failure(ledger, recent[-1])}\n"
+            "After an edit of the campaign or its case, `pbo run` tries them again. After any "
+            "other cure, use `pbo retry --failed` first."
         )
     newest = max((run.settled for run in own), default=0)
     lost = [run for run in ledger.having("abandoned") if run.settled > max(since, newest)]
     if len(lost) >= ABANDONED_IN_A_ROW:
         return PboError(
             f"{len(lost)} runs in a row were each interrupted {MAX_INTERRUPTIONS} times. "
-            f"{story(ledger, lost[-1])}\nIf runs outlast their jobs, raise slurm.walltime."
+            f"{describe_failure(ledger, lost[-1])}\n"
+            "If runs outlast their jobs, raise slurm.walltime."
         )
     return None
 
@@ -92,7 +93,7 @@ def _affordable(campaign: Campaign, ledger: Ledger, core_hours: float) -> int:
     return max(math.floor((core_hours - used) / each) - under_way, 0)
 
 
-def story(ledger: Ledger, run: Run) -> str:
+def describe_failure(ledger: Ledger, run: Run) -> str:
     folder = ledger.attempt(run).folder
     logs = {name: tail(folder / name, 10) for name in ("stdout", "stderr", ".pbo/log")}
     ends = (f"\nThe end of {folder / name}:\n{text}" for name, text in logs.items() if text.strip())

@@ -1,4 +1,4 @@
-"""Put waiting runs into free seats, and give every attempt in flight a Dask task."""
+"""Put waiting runs into free slots, and give every attempt in flight a Dask task."""
 
 import logging
 import time
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pbo_hpc.campaign.config.load import Campaign
 from pbo_hpc.campaign.running_attempts import RunningAttempt, RunningAttempts
 from pbo_hpc.cluster.cluster import Cluster
-from pbo_hpc.simulator.attempt import Order, Seat
+from pbo_hpc.simulator.attempt import Order, Slot
 from pbo_hpc.store.ledger import Ledger
 
 DISPATCH_AGAIN_AFTER = 5.0
@@ -30,49 +30,49 @@ class Launcher:
     def launch(self, seconds: float) -> int:
         """Start what can be started. Returns how many more runs of `seconds` there is room for."""
         addresses = self._cluster.connected.addresses()
-        for flight in self._running:
-            self._review(flight, addresses)
-        free = self._cluster.free_seats(self._running.seats(), seconds)
-        for flight in self._running:
-            if flight.future or flight.cancelled:
+        for running in self._running:
+            self._review(running, addresses)
+        free = self._cluster.free_slots(self._running.slots(), seconds)
+        for running in self._running:
+            if running.future or running.cancelled:
                 continue
-            if flight.seat is None and free and (not flight.claim or self._cluster.runs_are_jobs):
-                flight.seat = free.pop(0)
-            if flight.seat and flight.seat.worker in addresses:
-                self._dispatch(flight, flight.seat, addresses)
+            if running.slot is None and free and (not running.claim or self._cluster.runs_are_jobs):
+                running.slot = free.pop(0)
+            if running.slot and running.slot.worker in addresses:
+                self._dispatch(running, running.slot, addresses)
         del free[max(self._campaign.plan.parallel - len(self._running), 0) :]
         starts = list(zip(self._ledger.having("waiting"), free, strict=False))
         cores = self._campaign.cores
         self._ledger.commit(
             *({"kind": "launched", "run": run.number, "cores": cores} for run, _ in starts)
         )
-        for run, seat in starts:
-            self._dispatch(self._running.add(run.number, len(run.attempts) + 1), seat, addresses)
+        for run, slot in starts:
+            self._dispatch(self._running.add(run.number, len(run.attempts) + 1), slot, addresses)
         return len(free) - len(starts)
 
-    def _review(self, flight: RunningAttempt, addresses: dict[str, str]) -> None:
+    def _review(self, running: RunningAttempt, addresses: dict[str, str]) -> None:
         """Drop a task whose worker is gone, or that has ended while its attempt goes on."""
-        if not flight.future:
+        if not running.future:
             return
         overdue = (
-            flight.future.done() and time.monotonic() > flight.dispatched + DISPATCH_AGAIN_AFTER
+            running.future.done() and time.monotonic() > running.dispatched + DISPATCH_AGAIN_AFTER
         )
-        if overdue and flight.future.status == "error":
-            if (trouble := str(flight.future.exception())) != flight.trouble:
-                log.warning("Run %d could not be started yet: %s", flight.run, trouble)
-            flight.trouble = trouble
-        if overdue or flight.address not in addresses.values():
-            flight.future = None
-            if not (flight.claim and flight.claim.seat):
-                flight.seat = None
+        if overdue and running.future.status == "error":
+            if (trouble := str(running.future.exception())) != running.trouble:
+                log.warning("Run %d could not be started yet: %s", running.run, trouble)
+            running.trouble = trouble
+        if overdue or running.address not in addresses.values():
+            running.future = None
+            if not (running.claim and running.claim.slot):
+                running.slot = None
 
-    def _dispatch(self, flight: RunningAttempt, seat: Seat, addresses: dict[str, str]) -> None:
-        if not flight.attempt.has("claim"):
-            campaign, run = self._campaign, self._ledger.runs[flight.run]
+    def _dispatch(self, running: RunningAttempt, slot: Slot, addresses: dict[str, str]) -> None:
+        if not running.attempt.has("claim"):
+            campaign, run = self._campaign, self._ledger.runs[running.run]
             order = Order(run.number, run.inputs, campaign.simulator, str(campaign.folder))
-            flight.attempt.prepare(order)
-        flight.seat, flight.address = seat, addresses.get(seat.worker)
-        if flight.address:
-            flight.dispatched = time.monotonic()
-            flight.future = self._cluster.dispatch(flight.attempt, seat, flight.address)
-            flight.future.add_done_callback(lambda _: self._wake())
+            running.attempt.prepare(order)
+        running.slot, running.address = slot, addresses.get(slot.worker)
+        if running.address:
+            running.dispatched = time.monotonic()
+            running.future = self._cluster.dispatch(running.attempt, slot, running.address)
+            running.future.add_done_callback(lambda _: self._wake())

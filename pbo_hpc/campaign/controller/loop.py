@@ -75,7 +75,7 @@ class Controller:
             seconds = budget.seconds_needed(self.campaign, self.ledger)
             if ending := self.ending(stop, cluster.out_of_time(seconds)):
                 return ending
-            wanted = len(self.running) if stop else self._fill_seats(launcher, seconds)
+            wanted = len(self.running) if stop else self._fill_slots(launcher, seconds)
             cluster.tend(Demand(wanted, seconds, self.running.by_worker()))
             self._report(stop, cluster.delay() or self.running.trouble())
             self._woken.wait(TICK)
@@ -106,9 +106,9 @@ class Controller:
     def _stop(self) -> Stop:
         self.lease.check()
         stop = max(self._signals.stop, stopping.requested(self.campaign.home))
-        for flight in self.running if stop in (Stop.AFTER, Stop.NOW) else ():
-            if stop == Stop.NOW or not (flight.claim or flight.attempt.has("claim")):
-                flight.cancel()
+        for each in self.running if stop in (Stop.AFTER, Stop.NOW) else ():
+            if stop == Stop.NOW or not (each.claim or each.attempt.has("claim")):
+                each.cancel()
         return stop
 
     def _take_in(self, cluster: Cluster, stop: Stop) -> None:
@@ -123,8 +123,8 @@ class Controller:
             self._quota -= len(points)
             self.ledger.commit(*inbox.planned(self.ledger, points, "campaign"))
 
-    def _fill_seats(self, launcher: Launcher, seconds: float) -> int:
-        """Start waiting runs, and have more chosen. Returns how many seats could be used."""
+    def _fill_slots(self, launcher: Launcher, seconds: float) -> int:
+        """Start waiting runs, and have more chosen. Returns how many slots could be used."""
         room, new = launcher.launch(seconds), self._runs_to_choose()
         work = len(self.running) + len(self.ledger.having("waiting")) + new
         if not self.planner.busy:
@@ -147,7 +147,7 @@ class Controller:
     def _report(self, stop: Stop, delay: str) -> None:
         if stop:
             self.lease.say(state="stopping", note=_STOPPING[stop])
-        elif delay and not any(flight.claim for flight in self.running):
+        elif delay and not any(each.claim for each in self.running):
             self.lease.say(state="waiting", note=delay)
         else:
             self.lease.say(state="running", note=delay)

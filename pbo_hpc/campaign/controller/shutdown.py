@@ -42,9 +42,9 @@ def stop_campaign(home: Home, now: bool) -> str:
 
 def release_jobs(home: Home, running: RunningAttempts) -> None:
     """Cancel the campaign's jobs, except controllers and those with a run in flight."""
-    claims = [flight.attempt.claim() for flight in running]
+    claims = [each.attempt.claim() for each in running]
     busy = {claim.supervisor.job for claim in claims if claim}
-    busy |= {flight.attempt.job() for flight in running}
+    busy |= {each.attempt.job() for each in running}
     controller = slurm.controller_name(home)
     cancel_jobs(home.tag(), lambda job: job.id in busy or job.name == controller)
 
@@ -53,9 +53,9 @@ def _settle(ledger: Ledger, now: bool) -> RunningAttempts:
     """Collect what has ended. Cancel what has not begun, or with `now` everything."""
     running = RunningAttempts(ledger)
     running.collect()
-    for flight in running:
-        if now or not flight.claim:
-            flight.cancel()
+    for each in running:
+        if now or not each.claim:
+            each.cancel()
     running.collect()
     deadline = time.monotonic() + PATIENCE
     while now and running and time.monotonic() < deadline:

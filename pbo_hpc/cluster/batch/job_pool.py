@@ -25,21 +25,21 @@ class WorkerJob:
     pending: bool
 
 
-def plan(members: Collection[WorkerJob], seats: int, wanted: int) -> tuple[int, list[str]]:
-    """How many jobs of `seats` seats to submit, and which to cancel. A busy job is never one."""
-    spare = sum(seats if member.usable else member.busy for member in members) - wanted
+def plan(members: Collection[WorkerJob], slots: int, wanted: int) -> tuple[int, list[str]]:
+    """How many jobs of `slots` slots to submit, and which to cancel. A busy job is never one."""
+    spare = sum(slots if member.usable else member.busy for member in members) - wanted
     idle = [member for member in members if not member.busy]
     surplus = sorted((m for m in idle if m.usable), key=lambda m: (not m.pending, -int(m.id)))
     useless = [member for member in idle if not member.usable]
-    retired = [*useless, *surplus[: max(spare // seats, 0)]]
-    return max(math.ceil(-spare / seats), 0), [member.id for member in retired]
+    retired = [*useless, *surplus[: max(spare // slots, 0)]]
+    return max(math.ceil(-spare / slots), 0), [member.id for member in retired]
 
 
 class JobPool:
     """A worker is named by its job's id."""
 
     def __init__(self, home: Home, scripts: Scripts, queue: Queue) -> None:
-        self._home, self._queue, self._seats = home, queue, scripts.seats
+        self._home, self._queue, self._slots = home, queue, scripts.slots
         self._script, self._name = scripts.worker(), scripts.worker_name
         self._prefix = f"{scripts.tag}-worker"
         self._retired: set[str] = set()
@@ -66,16 +66,16 @@ class JobPool:
             if not job.leaving
         ]
         elsewhere = demand.busy.total() - sum(member.busy for member in members)
-        missing, retired = plan(members, self._seats, demand.wanted - elsewhere)
+        missing, retired = plan(members, self._slots, demand.wanted - elsewhere)
         if retired:
             self._retired.update(retired)
             self._queue.order(partial(slurm.cancel, retired))
         for _ in range(missing):
             self._queue.order(self._submit)
 
-    def seats(self, worker: str, seconds: float) -> int:
+    def slots(self, worker: str, seconds: float) -> int:
         job = self._queue.view.jobs.get(worker)
-        return self._seats if job and not job.pending and self._usable(job, seconds) else 0
+        return self._slots if job and not job.pending and self._usable(job, seconds) else 0
 
     def close(self) -> None:
         """Jobs stay for the next controller, or are swept away with the rest."""

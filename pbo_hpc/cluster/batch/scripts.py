@@ -34,7 +34,7 @@ class Scripts:
     parallel: int
 
     @property
-    def seats(self) -> int:
+    def slots(self) -> int:
         """Runs at a time in a worker's job, or on a node of the allocation."""
         if self.site.placement == "allocation":
             return math.ceil(self.parallel / self.site.nodes)
@@ -90,7 +90,7 @@ class Scripts:
     def step(self, node: str) -> list[str]:
         """The command that starts a worker on one node of the allocation."""
         worker = shlex.join([*PYTHON, "-m", WORKER, ".", f"--name={node}", *self._worker_options()])
-        shape = [*_shape(1, 1), f"--cpus-per-task={self.seats * self.site.run_cores}"]
+        shape = [*_shape(1, 1), f"--cpus-per-task={self.slots * self.site.run_cores}"]
         script = f"{LINGER}\n{worker}"
         return ["srun", "--overlap", f"--nodelist={node}", *shape, "bash", "-c", script]
 
@@ -99,14 +99,14 @@ class Scripts:
 
     def _worker_options(self) -> list[str]:
         site = self.site
-        options = [f"--seats={self.seats}", f"--cores={site.run_cores}", f"--gpus={site.gpus}"]
+        options = [f"--seats={self.slots}", f"--cores={site.run_cores}", f"--gpus={site.gpus}"]
         return [*options, f"--interface={site.interface}"] if site.interface else options
 
     def _node_job(self, name: str, log: str, nodes: int, *directives: str) -> SLURMJob:
-        site, seats = self.site, self.seats
-        options = [*_shape(nodes, nodes), *_gpus(seats * site.gpus), *directives]
-        memory = site.memory and seats * site.memory
-        return self._job(name, log, seats * site.run_cores, memory, options)
+        site, slots = self.site, self.slots
+        options = [*_shape(nodes, nodes), *_gpus(slots * site.gpus), *directives]
+        memory = site.memory and slots * site.memory
+        return self._job(name, log, slots * site.run_cores, memory, options)
 
     def _job(self, name: str, log: str, cpus: int, memory: int | None, ours: list[str]) -> SLURMJob:
         site = self.site

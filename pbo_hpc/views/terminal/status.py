@@ -8,7 +8,7 @@ from typing import Any
 
 from pbo_hpc import formatting
 from pbo_hpc.cluster.batch.slurm import queued_controller
-from pbo_hpc.simulator.attempt import SILENCE
+from pbo_hpc.simulator.attempt import LOST_AFTER
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.runs import Run
 from pbo_hpc.views.dashboard_link import job_in_words, link
@@ -113,7 +113,7 @@ def _unwatched(home: Home, run: Run) -> str:
     if (claim := attempt.claim()) is None:
         return "waiting"
     if (alive := claim.supervisor.alive()) is None:
-        alive = time.time() - max(attempt.pulse(), claim.started) < SILENCE
+        alive = time.time() - max(attempt.last_heartbeat(), claim.started) < LOST_AFTER
     return "running" if alive else "waiting"
 
 
