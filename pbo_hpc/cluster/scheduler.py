@@ -3,22 +3,24 @@
 import logging
 import socket
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
-import dask
 from distributed import Client, Scheduler, SchedulerPlugin, SpecCluster
 from distributed.scheduler import WorkerState
 from distributed.security import Security
 from distributed.utils import get_ip_interface
 
-from pbo_hpc.cluster import keys
+from pbo_hpc.cluster import dashboard_access, keys
+from pbo_hpc.cluster.dask_settings import dask_settings
 from pbo_hpc.cluster.guard import GuardedScheduler
 from pbo_hpc.errors import InputError
 from pbo_hpc.store.home import Home
 
-SILENT_AFTER = 20.0
+SILENT_AFTER = 20.0  # seconds; workers report every few, so this one is frozen or cut off
 
 _DASK = {
     "distributed.admin.tick.interval": "500ms",
@@ -71,19 +73,20 @@ def scheduler(home: Home, host: str, connected: ConnectedWorkers) -> Iterator[Cl
     """A client of a new scheduler, whose address and keys workers find in the campaign's home."""
     security = Security.temporary()
     options = {
-        "token": home.token(),
+        "token": partial(dashboard_access.token, home),
         "host": host,
         "port": 0,
         "protocol": "tls",
         "security": security,
         "dashboard": True,
-        "dashboard_address": "127.0.0.1:0",
+        "dashboard_address": f"127.0.0.1:{dashboard_access.last_port(home)}",
         "plugins": [connected],
     }
     for name in ("distributed", "bokeh", "tornado"):  # a lost worker is routine, and we report it
         logging.getLogger(name).setLevel(logging.CRITICAL)
+    warnings.filterwarnings("ignore", r"Port \d+ is already in use")  # Dask takes another
     with (
-        dask.config.set(_DASK),
+        dask_settings(_DASK),
         SpecCluster(
             scheduler={"cls": GuardedScheduler, "options": options},
             security=security,
@@ -91,6 +94,7 @@ def scheduler(home: Home, host: str, connected: ConnectedWorkers) -> Iterator[Cl
         ) as cluster,
         Client(cluster, security=security, set_as_default=False) as client,
     ):
+        dashboard_access.keep_port(home, cluster.scheduler.http_server.port)
         keys.announce(home, cluster.scheduler_address, security)
         try:
             yield client

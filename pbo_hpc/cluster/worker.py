@@ -71,14 +71,15 @@ async def serve(host: Host, options: argparse.Namespace) -> None:
 
 
 async def _work(host: Host, address: str, security: object, options: argparse.Namespace) -> None:
-    import dask
     from distributed import Worker
     from distributed.comm import get_address_host
     from distributed.utils import get_ip, get_ip_interface
 
+    from pbo_hpc.cluster.dask_settings import dask_settings
+
     interface = options.interface
     ip = get_ip_interface(interface) if interface else get_ip(get_address_host(address))
-    with dask.config.set(DASK), tempfile.TemporaryDirectory(prefix="pbo-") as scratch:
+    with dask_settings(DASK), tempfile.TemporaryDirectory(prefix="pbo-") as scratch:
         worker = Worker(
             address,
             security=security,  # type: ignore[arg-type]

@@ -59,7 +59,7 @@ def test_a_client_without_the_campaigns_keys_is_refused(cluster, home, stranger)
 
 def test_only_the_owner_can_read_the_keys(cluster, home):
     paths = [home.private, *home.private.iterdir()]
-    assert len(paths) == 3
+    assert len(paths) == 4
     assert not any(stat.S_IMODE(path.stat().st_mode) & 0o077 for path in paths)
 
 
