@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -12,12 +14,13 @@ from pbo_hpc.space.inputs import Choice, Constant, Input, Ordered, Range
 MAX_VALUES = 10_000
 MAX_NAME = 100
 MAX_INTEGER = 10**12  # whole numbers up to here survive the trip through the cube
-MAX_NUMBER = 1e150
+MAX_NUMBER = 1e150  # its square is still a float
+STEP_ROUNDING = 1e-6  # of a step: 0.3 / 0.1 is just under 3 in floats
 
 KEYS = {
-    "range": ("range", "log", "integer", "unit"),
-    "choices": ("choices", "unit"),
-    "values": ("values", "unit"),
+    "range": ("range", "log", "integer", "step", "unit", "was"),
+    "choices": ("choices", "unit", "was"),
+    "values": ("values", "unit", "was"),
 }
 FORMS = "write [low, high], or a table with one of range, choices and values"
 
@@ -50,7 +53,8 @@ def _plain(spec: Any) -> Any:
 
 def _read(name: str, spec: Any) -> Input:
     if isinstance(spec, dict):
-        return _read_table(name, spec)
+        found = _read_table(name, spec)
+        return _with_was(found, spec["was"]) if "was" in spec else found
     if isinstance(spec, list):
         if spec and all(isinstance(item, str | bool) for item in spec):
             if all(_looks_numeric(item) for item in spec):
@@ -80,7 +84,8 @@ def _read_table(name: str, spec: dict[str, Any]) -> Input:
     if not isinstance(unit, str):
         raise InputError('unit must be text, such as "mm"')
     if kind == "range":
-        return _range(name, unit, spec["range"], _flag(spec, "log"), _flag(spec, "integer"))
+        found = _range(name, unit, spec["range"], _flag(spec, "log"), _flag(spec, "integer"))
+        return _with_step(found, spec["step"]) if "step" in spec else found
     items = _items(kind, spec[kind])
     if len(items) == 1:
         return Constant(name, unit, items[0])
@@ -105,7 +110,31 @@ def _range(name: str, unit: str, bounds: Any, log: bool, integer: bool) -> Range
         raise InputError(f"an integer range needs whole bounds, not [{low}, {high}]")
     if max(-low, high) > MAX_INTEGER:
         raise InputError(f"integer bounds must be within ±{MAX_INTEGER:.0e}; drop integer = true")
-    return Range(name, unit, int(low), int(high), log, integer=True)
+    return Range(name, unit, int(low), int(high), log, integer=True, step=1)
+
+
+def _with_step(found: Range, step: Any) -> Range:
+    """The range, ending at its last whole step."""
+    span = found.high - found.low
+    if isinstance(step, bool) or not isinstance(step, int | float) or not step > 0:
+        raise InputError(f"step must be a number above 0, without quotes, not {step!r}")
+    if step > span * (1 + STEP_ROUNDING):
+        raise InputError(f"step {step} is wider than the range; make it smaller")
+    if found.integer and step != int(step):
+        raise InputError(f"step {step} is not a whole number; drop integer = true")
+    if max(-found.low, found.high) / step > MAX_INTEGER:
+        raise InputError(f"step {step} is too fine for numbers of this size; remove it")
+    steps = math.floor(span / step + STEP_ROUNDING)
+    high = Decimal(str(found.low)) + steps * Decimal(str(step))
+    kind = int if found.integer else float
+    return replace(found, high=min(kind(high), found.high), step=kind(step))
+
+
+def _with_was(found: Input, was: Any) -> Input:
+    try:
+        return replace(found, was=found.parse(was))
+    except InputError as error:
+        raise InputError("was" + str(error).removeprefix(found.name)) from None
 
 
 def _items(kind: str, items: Any) -> list[Any]:
@@ -152,4 +181,5 @@ def _as_control(found: Input) -> Input:
         return found
     if any(isinstance(choice, str | bool) for choice in found.choices):
         raise InputError("the control must be numeric; give it a range or a list of numbers")
-    return Ordered(found.name, found.unit, tuple(sorted(map(_number, found.choices))))
+    values = tuple(sorted(map(_number, found.choices)))
+    return Ordered(found.name, found.unit, values, was=found.was)
