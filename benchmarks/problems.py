@@ -4,11 +4,13 @@
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import differential_evolution, minimize
 
 from benchmarks import functions, yagi
@@ -40,6 +42,17 @@ class Problem:
     @property
     def names(self) -> list[str]:
         return ["c", *(f"z{index}" for index in range(1, self.dim))]
+
+    def settings(self, parts: bool) -> dict[str, Any]:
+        control, *inputs = self.names
+        ranges = {"control": {control: (0, 1)}, "inputs": dict.fromkeys(inputs, (0, 1))}
+        return ranges | {"minimize": "y", "runs": self.runs, "initial": self.initial}
+
+    def result(self, point: Mapping[str, float], parts: bool) -> float:
+        return float(self.function(np.array([[point[name] for name in self.names]]))[0])
+
+    def achieved(self, designs: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        return self.function(designs[self.names].to_numpy()), np.zeros(len(designs))
 
     def truth(self) -> tuple[np.ndarray, np.ndarray]:
         """Control values, and the true profile at each."""

@@ -86,12 +86,13 @@ def _with_means(table: pd.DataFrame) -> pd.DataFrame:
     return table.rename_axis("problem")
 
 
-def markdown(table: pd.DataFrame) -> str:
-    def cell(value: object) -> str:
-        if not isinstance(value, float):
-            return str(value)
-        return "" if np.isnan(value) else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+def cell(value: object) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return "" if np.isnan(value) else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
+
+def markdown(table: pd.DataFrame) -> str:
     rows = [table.columns, ["---"] * table.shape[1], *table.itertuples(index=False)]
     return "\n".join(f"| {' | '.join(map(cell, row))} |" for row in rows)
 

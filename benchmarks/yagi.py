@@ -5,6 +5,7 @@
 """
 
 import sys
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -13,15 +14,19 @@ from scipy.optimize import differential_evolution
 import pbo_hpc
 from benchmarks.solvers import CAMPAIGNS, Example
 
-EXAMPLE = Example.in_folder(CAMPAIGNS / "yagi")
-REFERENCE = EXAMPLE.folder / "reference.csv"
+REFERENCE = CAMPAIGNS / "yagi" / "reference.csv"
 CONTROLS = np.linspace(0.0, 1.0, 21)
+
+
+@cache
+def example() -> Example:
+    return Example.in_folder(REFERENCE.parent)
 
 
 def yagi7(unit: np.ndarray) -> np.ndarray:
     """Minus the gain in dBi at each row of the unit cube, by nec2c; column 0 is the boom."""
-    points = EXAMPLE.space.decode(np.atleast_2d(unit))
-    return -np.array([EXAMPLE.run(point) for point in points], dtype=float)
+    points = example().space.decode(np.atleast_2d(unit))
+    return -np.array([example().run(point) for point in points], dtype=float)
 
 
 def truth() -> tuple[np.ndarray, np.ndarray]:
@@ -33,7 +38,7 @@ def search_slice(control: float, start: np.ndarray | None) -> tuple[np.ndarray, 
     """The best settings at one boom length, their gain, and the runs that it took."""
     found = differential_evolution(
         lambda inputs: yagi7(np.insert(inputs, 0, control))[0],
-        [(0.0, 1.0)] * (EXAMPLE.space.dim - 1),
+        [(0.0, 1.0)] * (example().space.dim - 1),
         x0=start,
         popsize=8,
         maxiter=50,
@@ -50,7 +55,7 @@ def write_reference() -> None:
     rows, best = [], None
     for control in CONTROLS:
         best, gain, runs = search_slice(control, best)
-        (point,) = EXAMPLE.space.decode(np.insert(best, 0, control)[None])
+        (point,) = example().space.decode(np.insert(best, 0, control)[None])
         rows.append({"boom": point["boom"], "gain": gain, **point, "runs": runs})
         print(rows[-1], flush=True)
     pd.DataFrame(rows).round(4).to_csv(REFERENCE, index=False)
@@ -59,9 +64,9 @@ def write_reference() -> None:
 def compare(folder: str) -> None:
     reference = pd.read_csv(REFERENCE)
     profile = pbo_hpc.open_campaign(folder).profile(at=list(reference["boom"]))
-    settings = profile[list(EXAMPLE.space.names)].to_dict("records")
+    settings = profile[list(example().space.names)].to_dict("records")
     error = (profile["gain"] - reference["gain"]).abs()
-    shortfall = reference["gain"] - [EXAMPLE.run(point) for point in settings]
+    shortfall = reference["gain"] - [example().run(point) for point in settings]
     covered = reference["gain"].between(profile["gain_lower"], profile["gain_upper"])
     print(f"profile error, dB: mean {error.mean():.3f}, largest {error.max():.3f}")
     print(

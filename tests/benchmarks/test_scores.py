@@ -6,7 +6,7 @@ from scipy.stats import norm
 from benchmarks import accuracy, report
 from benchmarks.problems import PROBLEMS
 from benchmarks.surrogates import Data
-from benchmarks.trial import make_optimizer, score, spend_budget
+from benchmarks.trial import METHODS, score, spend_budget
 
 
 def test_scores_of_a_profile_with_known_faults():
@@ -19,6 +19,7 @@ def test_scores_of_a_profile_with_known_faults():
     achieved = PROBLEMS["branin"].function(profile[["c", "z1"]].to_numpy())
     expected = {"rmse": 3**0.5, "deviation": 3, "width": 2, "coverage": 2 / 3}
     expected |= {"interval_score": 2 + 40 * 2 / 3, "regret": (achieved - truth).mean()}
+    expected |= {"feasible": 1, "short_side": np.mean(achieved > estimate + 1), "empty": 0}
     assert score(PROBLEMS["branin"], profile) == pytest.approx(expected)
 
 
@@ -30,10 +31,10 @@ def test_crps_of_a_normal_forecast():
 
 
 def test_runs_in_flight_end_out_of_order_and_spend_the_budget_exactly():
-    optimizer, told = make_optimizer(PROBLEMS["branin"], "lhs", 0), []
+    optimizer, told = METHODS["lhs"].start(PROBLEMS["branin"], 0), []
     optimizer.tell = lambda point, _: told.append(point)
     spend_budget(optimizer, PROBLEMS["branin"], 8, np.random.default_rng(0))
-    asked = make_optimizer(PROBLEMS["branin"], "lhs", 0).ask(30)
+    asked = METHODS["lhs"].start(PROBLEMS["branin"], 0).ask(30)
     places = np.array([asked.index(point) for point in told])
     assert sorted(places) == list(range(30))
     assert 0 < (places - np.arange(30)).max() < 8
@@ -63,7 +64,7 @@ def test_gains_are_over_the_best_baseline_here_or_earlier():
 def test_the_command_runs_on_dask_and_resumes(tmp_path, capsys):
     arguments = ["--methods", "lhs", "--problems", "branin"]
     arguments += ["--cache", str(tmp_path / "cache"), "--out", str(tmp_path)]
-    accuracy.main([*arguments, "--seeds", "2"])
+    accuracy.main([*arguments, "--seeds", "2", "--workers", "2"])
     assert capsys.readouterr().out.count("rmse=") == 2
     accuracy.main([*arguments, "--seeds", "3", "--minutes", "0"])
     assert capsys.readouterr().out.startswith("2 of 3 trials are done")

@@ -1,0 +1,1 @@
+"""The physical benchmark: small engineering simulators, their true profiles, and a runner."""
