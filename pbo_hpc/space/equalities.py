@@ -15,7 +15,7 @@ from pbo_hpc.formulas.arithmetic import evaluate
 from pbo_hpc.formulas.syntax import names_in
 from pbo_hpc.space.cube import Cube
 from pbo_hpc.space.inputs import Constant, Ordered, Range, is_log
-from pbo_hpc.space.linear import conditions, degree, project, shortest_step, times
+from pbo_hpc.space.linear import conditions, degree, normalized, project, shortest_step, times
 
 MET = 1e-12  # of the size of an equality's terms; ten times stricter than `require` is
 NOISE = 1e-15  # of an input's largest value: what its trip through the cube may change
@@ -45,9 +45,12 @@ class Equalities:
     def __init__(self, cube: Cube, lines: Sequence[Requirement]) -> None:
         numeric = [each for each in cube.inputs if isinstance(each, Range | Ordered)]
         names = {each.name for each in numeric if each.count == np.inf}
+        columns = cube.columns(np.zeros((1, cube.dim)))
+        texts = [name for name, column in columns.items() if column.dtype.kind in "UO"]
+        sides = [side for side in differences(lines) if not degree(side, texts)]
         sides = [
             side
-            for side in differences(lines)
+            for side in sides
             if degree(side, names) <= 1 and any(degree(side, [each.name]) == 1 for each in numeric)
         ]
         for each in numeric:
@@ -116,11 +119,12 @@ class Equalities:
         if not self:
             return unit, np.zeros(len(unit))
         unit, solved = self.cube.rounded(unit), self.dependent
-        (matrix, target), values = self._system(unit), self._values(unit)
-        weight = np.broadcast_to((self.high - self.low)[solved] ** 2, (len(unit), solved.sum()))
+        values = self._values(unit)
+        weight = np.broadcast_to((self.high - self.low) ** 2 * solved, values.shape)
+        matrix, target = normalized(*self._system(unit), weight)
         for _ in range(2):  # the second step removes the error of the first one's ridge
             gap = target - times(matrix, values)
-            values[:, solved] += shortest_step(matrix[..., solved], gap, weight)
+            values[:, solved] += shortest_step(matrix[..., solved], gap, weight[:, solved])
         with np.errstate(all="ignore"):
             unit[:, self.columns[solved]] = np.nan_to_num(self._places(values)[:, solved], nan=-1)
             return unit, -np.log(values[:, solved & self.log]).sum(axis=1)

@@ -50,12 +50,21 @@ def times(matrix: np.ndarray, x: np.ndarray) -> np.ndarray:
     return np.einsum("pru,pu->pr", matrix, x)
 
 
+def normalized(
+    matrix: np.ndarray, target: np.ndarray, weight: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same system with rows of one size, as `shortest_step` needs them."""
+    norm = np.sqrt(times(matrix**2, weight))
+    norm[norm == 0] = 1.0
+    return matrix / norm[..., None], target / norm
+
+
 def shortest_step(matrix: np.ndarray, gap: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """For each point, the step with `matrix @ step = gap` and the least sum of step² / weight."""
     weighted = matrix * weight[:, None]
     gram = weighted @ matrix.transpose(0, 2, 1)
     diagonal = np.einsum("prr->pr", gram)
-    diagonal += RIDGE * diagonal + (diagonal == 0)
+    diagonal += RIDGE * diagonal.max(axis=1, keepdims=True) + (diagonal == 0)
     if gap.shape[1] == 1:
         return weighted[:, 0] * (gap / diagonal)
     return np.einsum("pru,pr->pu", weighted, np.linalg.solve(gram, gap[..., None])[..., 0])
@@ -75,9 +84,7 @@ def project(
     never moves. SciPy's solvers take one point at a time, and here there are thousands.
     """
     low, high = bounds
-    norm = np.sqrt(times(matrix**2, weight))
-    norm[norm == 0] = 1.0
-    matrix, target = matrix / norm[..., None], target / norm
+    matrix, target = normalized(matrix, target, weight)
     result, x, index = start.copy(), start, np.arange(len(start))
     free, calm = weight > 0, np.zeros(len(x), dtype=int)  # calm: steps since `free` changed
     for _ in range(10 + 2 * x.shape[1]):

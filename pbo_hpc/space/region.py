@@ -19,6 +19,7 @@ DEPTH = 1e-3  # how far inside a limit Newton's method aims at first, in the cub
 # The share of that aim at each step. It shrinks to nothing, for regions that are thinner.
 AIMS = np.concatenate([np.ones(6), np.geomspace(0.5, 1e-10, 20)])
 MATES = 16  # a walker takes its steps from so many neighbours on either side
+JUMPS = 0.2  # the share of steps in all columns that try to jump
 UNDEFINED = -1e100  # the margin of a condition such as sqrt(-1) > 0
 
 
@@ -129,10 +130,13 @@ def _step(unit: np.ndarray, free: np.ndarray, column: int, rng: np.random.Genera
     """A symmetric proposal: in all free columns, or in one."""
     first, second = rng.choice(np.r_[-MATES:0, 1 : MATES + 1], 2, replace=False)
     between = np.roll(unit, first, axis=0) - np.roll(unit, second, axis=0)
-    step, kind = np.zeros_like(unit), rng.integers(4)
-    if kind == 0:  # a whole difference jumps between separate parts of the region
-        return between * free * np.minimum(10 ** rng.uniform(-1.3, 0.2, (len(unit), 1)), 1.0)
-    if kind == 1:  # of any size, which parts walkers that are at one place
+    step, kind = np.zeros_like(unit), rng.integers(5)
+    if kind <= 1:
+        # Edges are about 1 / columns of the region's size away. A whole difference jumps between
+        # separate parts of the region.
+        share = rng.uniform(0, 3 / free.sum(), (len(unit), 1))
+        return between * free * np.where(rng.random(share.shape) < JUMPS, 1.0, share)
+    if kind == 2:  # of any size, which parts walkers that are at one place
         step[:, column] = rng.uniform(-1, 1, len(unit)) * rng.random(len(unit)) ** 2
     else:
         step[:, column] = between[:, column]

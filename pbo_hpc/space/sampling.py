@@ -102,9 +102,10 @@ class Sampler:
             known = np.vstack([known, points[found]])
             again, inside = self._near(known, grid[~found], 1, rng)
             points[~found], found[~found] = again[:, 0], inside[:, 0]
-        led = found & ~drawn
-        points[led] = self._walked(points[led], self._mixing, rng)
-        return points[found]
+        # Rounding may have kept discrete inputs out of a slice that random steps can reach.
+        walking = ~drawn & (found | any(1 < each.count < np.inf for each in cube.inputs))
+        points[walking] = self._walked(points[walking], self._mixing, rng)
+        return points[region.holds(points)]
 
     def _near(
         self, known: np.ndarray, grid: np.ndarray, count: int, rng: np.random.Generator

@@ -125,9 +125,10 @@ def _with_step(found: Range, step: Any) -> Range:
     if max(-found.low, found.high) / step > MAX_INTEGER:
         raise InputError(f"step {step} is too fine for numbers of this size; remove it")
     steps = math.floor(span / step + STEP_ROUNDING)
-    high = Decimal(str(found.low)) + steps * Decimal(str(step))
     kind = int if found.integer else float
-    return replace(found, high=min(kind(high), found.high), step=kind(step))
+    last = kind(Decimal(str(found.low)) + steps * Decimal(str(step)))
+    whole = found.high - last <= step * 1e-14  # as three steps of 1 / 3 are
+    return replace(found, high=found.high if whole else last, step=kind(step))
 
 
 def _with_was(found: Input, was: Any) -> Input:

@@ -139,6 +139,55 @@ def test_design_repeats_only_once_a_discrete_space_is_used_up():
     assert (len(unit), len(np.unique(unit[:6], axis=0))) == (8, 6)
 
 
+@pytest.mark.parametrize(
+    ("spec", "expected"),
+    [
+        ({"range": [0, 0.3], "step": 0.1}, [0.0, 0.1, 0.2, 0.3]),
+        ({"range": [-0.3, 0.35], "step": 0.15}, [-0.3, -0.15, 0.0, 0.15, 0.3]),
+        ({"range": [1000.05, 1000.3], "step": 0.1}, [1000.05, 1000.15, 1000.25]),
+        ({"range": [1e-9, 3e-9], "step": 1e-9}, [1e-9, 2e-9, 3e-9]),
+        ({"range": [0, 1], "step": 1 / 3}, [0.0, 1 / 3, 2 / 3, 1.0]),
+        ({"range": [2, 9], "step": 3, "integer": True}, [2, 5, 8]),
+        ({"range": [0.1, 2.1], "step": 1, "log": True}, [0.1, 1.1, 2.1]),
+    ],
+)
+def test_steps_are_tidy_for_an_input_and_for_the_control(spec, expected):
+    space = space_of({"plate": spec}, spec)
+    assert json.dumps(space.decode_control(space.grid(41))) == json.dumps(expected)
+    points = space.decode(space.design(len(expected) ** 2, np.random.default_rng(0)))
+    assert sorted({point["plate"] for point in points}) == expected
+    assert all(map(space.control.contains, expected))
+
+
+def test_a_value_between_steps_is_placed_between_them():
+    plate = space_of({"plate": {"range": [0, 1], "step": 0.1}}).inputs[0]
+    assert (plate.parse("0.25"), plate.parse(3 * 0.1)) == (0.25, 0.3)
+    assert not plate.contains(0.25)
+    below, between, above = plate.encode([0.2, 0.25, 0.3])[:, 0]
+    assert between == pytest.approx((below + above) / 2)
+
+
+@pytest.mark.parametrize(
+    ("spec", "was"),
+    [
+        ({"range": [120, 250]}, 200),
+        ({"range": [120, 250]}, 0),
+        ({"range": [1, 4], "step": 0.5}, 1.2),
+        ({"values": [2, 4, 8]}, 4),
+        ({"choices": [True, False]}, False),
+        ({"choices": ["smooth", "ribbed"]}, "ribbed"),
+        ({"values": [3]}, 3),
+    ],
+)
+def test_was_fills_in_for_a_point_without_the_input(spec, was):
+    space = space_of({"bend": (0, 1), "new": spec | {"was": was}})
+    old = {"length": 3.0, "bend": 0.5}
+    assert space.parse(old) == old | {"new": was}
+    np.testing.assert_array_equal(space.encode([old]), space.encode([old | {"new": was}]))
+    (point,) = space.decode(np.zeros((1, space.dim)))
+    assert space.parse(point) == point
+
+
 def test_a_space_travels_to_workers():
     space = space_of(require=["radius * vanes < 0.1"])
     unit = np.random.default_rng(0).random((4, 50, space.dim))
@@ -168,6 +217,15 @@ def test_a_space_travels_to_workers():
         ({"choices": ["a", "a"]}, "twice"),
         ({"choices": [[1], [2]]}, "not a number"),
         ({"values": [1, 2], "log": True}, "goes with range"),
+        ({"range": [0, 1], "step": 0}, "step must be a number above 0"),
+        ({"range": [0, 1], "step": "0.1"}, "without quotes"),
+        ({"range": [0, 1], "step": float("nan")}, "step must be a number above 0"),
+        ({"range": [0, 1], "step": 2}, "wider than the range"),
+        ({"range": [0, 1], "step": 1e-13}, "too fine"),
+        ({"range": [0, 9], "step": 1.5, "integer": True}, "not a whole number"),
+        ({"values": [1, 2], "step": 1}, "goes with range"),
+        ({"range": [0, 1], "was": "old"}, "was: 'old' is not a finite number"),
+        ({"choices": ["ribbed", "plain"], "was": "ribed"}, "was: .*did you mean 'ribbed'"),
         (range(10**12), "more than 10,000"),
     ],
 )
