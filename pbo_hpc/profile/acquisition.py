@@ -12,7 +12,7 @@ weighted by its present error, so their sum follows the fall in the profile's sq
 
 import numpy as np
 
-from pbo_hpc.profile.parts import Situation
+from pbo_hpc.profile.method_parts import Situation
 from pbo_hpc.surrogates.base import Array
 
 TRIED = 400  # candidates considered for the run

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pbo_hpc.profile.ensemble import Ensemble, Region, feasible_values
-from pbo_hpc.profile.parts import Acquire, Situation
+from pbo_hpc.model.ensemble import Ensemble, Region, feasible_values
+from pbo_hpc.profile.method_parts import Acquire, Situation
 from pbo_hpc.space import Space
 from pbo_hpc.surrogates.base import Array
 from pbo_hpc.surrogates.kernels import SAME, is_new, squared_distances

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from pbo_hpc.errors import InputError
+from pbo_hpc.model.ensemble import Ensemble, feasible_values
+from pbo_hpc.model.failures import POSSIBLE, SAFE
 from pbo_hpc.problem.reading import band_columns
-from pbo_hpc.profile.ensemble import Ensemble, feasible_values
-from pbo_hpc.profile.failures import POSSIBLE, SAFE
-from pbo_hpc.profile.parts import Summarize, Summary
+from pbo_hpc.profile.method_parts import Summarize, Summary
 from pbo_hpc.space import Space
 from pbo_hpc.surrogates.base import Array
 

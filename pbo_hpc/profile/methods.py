@@ -2,9 +2,9 @@
 
 from pbo_hpc.errors import InputError, suggest
 from pbo_hpc.profile.acquisition import acquire
-from pbo_hpc.profile.parts import Method
+from pbo_hpc.profile.method_parts import Method
 from pbo_hpc.profile.published import method
-from pbo_hpc.profile.search import search_slices
+from pbo_hpc.profile.search.evolution import search_slices
 from pbo_hpc.profile.summary import summarize
 from pbo_hpc.surrogates.base import Surrogate
 from pbo_hpc.surrogates.warped import WarpedGP

@@ -11,10 +11,15 @@ import numpy as np
 import pandas as pd
 
 from pbo_hpc.errors import InputError, PboError
+from pbo_hpc.model.ensemble import QUICK, THOROUGH, Effort, Ensemble, Map, Region, one_thread
+from pbo_hpc.model.failures import Viability, runnable
+from pbo_hpc.model.history import MAX_RUNS, History
+from pbo_hpc.model.memory import Memory
+from pbo_hpc.model.model import Model
+from pbo_hpc.model.outliers import checks
 from pbo_hpc.problem import Problem
 from pbo_hpc.problem.reading import band_columns
 from pbo_hpc.profile.choosing import choose, off_faces, shifted_grid, spread_out
-from pbo_hpc.profile.ensemble import QUICK, THOROUGH, Effort, Ensemble, Map, Region, one_thread
 from pbo_hpc.profile.estimate import (
     GRID,
     Estimate,
@@ -22,13 +27,8 @@ from pbo_hpc.profile.estimate import (
     estimate_profile,
     move_to,
 )
-from pbo_hpc.profile.failures import Viability, runnable
-from pbo_hpc.profile.history import MAX_RUNS, History
-from pbo_hpc.profile.memory import Memory
+from pbo_hpc.profile.method_parts import Acquire
 from pbo_hpc.profile.methods import look_up
-from pbo_hpc.profile.model import Model
-from pbo_hpc.profile.outliers import checks
-from pbo_hpc.profile.parts import Acquire
 from pbo_hpc.space import Point
 from pbo_hpc.surrogates.base import Array
 from pbo_hpc.surrogates.kernels import is_new

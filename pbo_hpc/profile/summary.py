@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pbo_hpc.profile.parts import Summary
+from pbo_hpc.profile.method_parts import Summary
 from pbo_hpc.surrogates.base import Array
 
 SURE = 0.975  # the chance of meeting the requirements that a recommendation should have

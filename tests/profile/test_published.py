@@ -4,7 +4,7 @@ from scipy import stats
 
 from benchmarks.trial import run_trial
 from pbo_hpc import ProfileOptimizer
-from pbo_hpc.profile.parts import Situation
+from pbo_hpc.profile.method_parts import Situation
 from pbo_hpc.profile.published import method
 
 # Slice 0 holds the overall optimum, slice 1 has the widest band, and slice 2 has the candidate

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from pbo_hpc import ProfileOptimizer
-from pbo_hpc.profile.failures import SAFE, Viability
-from pbo_hpc.profile.outliers import beyond_gulf
+from pbo_hpc.model.failures import SAFE, Viability
+from pbo_hpc.model.outliers import beyond_gulf
 
 AT = np.linspace(0, 1, 5)
 

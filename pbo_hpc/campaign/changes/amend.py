@@ -13,7 +13,7 @@ from pbo_hpc.campaign.config.load import Campaign, naming
 from pbo_hpc.campaign.model import quiet_profile, rebuild
 from pbo_hpc.campaign.running_attempts import RunningAttempts
 from pbo_hpc.errors import InputError, PboError
-from pbo_hpc.profile.history import MAX_RUNS
+from pbo_hpc.model.history import MAX_RUNS
 from pbo_hpc.simulator.attempt import Outcome
 from pbo_hpc.simulator.diagnosis import OUT_OF_MEMORY
 from pbo_hpc.simulator.outputs import check_rules, read_outputs

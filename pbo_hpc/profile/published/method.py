@@ -11,8 +11,8 @@ All four share the surrogates, the candidates and the estimate, and differ in wh
 import numpy as np
 from scipy.special import ndtr
 
-from pbo_hpc.profile.ensemble import Ensemble
-from pbo_hpc.profile.parts import Method, Situation, Summary
+from pbo_hpc.model.ensemble import Ensemble
+from pbo_hpc.profile.method_parts import Method, Situation, Summary
 from pbo_hpc.profile.published.tricands import between_runs
 from pbo_hpc.surrogates.base import Array
 from pbo_hpc.surrogates.published.models import PublishedDeepGP, PublishedGP

@@ -5,8 +5,8 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from pbo_hpc.profile.fitting import Fit
-from pbo_hpc.profile.outliers import Doubt
+from pbo_hpc.model.fitting import Fit
+from pbo_hpc.model.outliers import Doubt
 from pbo_hpc.surrogates.base import Array
 
 

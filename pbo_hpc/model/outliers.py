@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pbo_hpc.profile.history import Observations
+from pbo_hpc.model.history import Observations
 from pbo_hpc.space import Space
 from pbo_hpc.surrogates.base import Array
 from pbo_hpc.surrogates.kernels import squared_distances

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pbo_hpc.profile.ensemble import Block, Effort, Ensemble, Map, Region
-from pbo_hpc.profile.failures import Viability
-from pbo_hpc.profile.fitting import Fit, Target, members, refit
-from pbo_hpc.profile.history import Observations
-from pbo_hpc.profile.memory import Memory
-from pbo_hpc.profile.outliers import Doubt, absurd, most_surprising
+from pbo_hpc.model.ensemble import Block, Effort, Ensemble, Map, Region
+from pbo_hpc.model.failures import Viability
+from pbo_hpc.model.fitting import Fit, Target, members, refit
+from pbo_hpc.model.history import Observations
+from pbo_hpc.model.memory import Memory
+from pbo_hpc.model.outliers import Doubt, absurd, most_surprising
 from pbo_hpc.surrogates.base import Array, Surrogate
 
 NEW_DOUBTS = 3  # the most that one step raises; each costs a fit

@@ -15,7 +15,7 @@ import numpy as np
 from pbo_hpc.surrogates.base import Array, Surrogate
 
 if TYPE_CHECKING:
-    from pbo_hpc.profile.ensemble import Ensemble
+    from pbo_hpc.model.ensemble import Ensemble
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pbo_hpc.profile.ensemble import Block, Effort, Ensemble, Region, one_thread
-from pbo_hpc.profile.failures import POSSIBLE, SAFE
+from pbo_hpc.model.ensemble import Block, Effort, Ensemble, Region, one_thread
+from pbo_hpc.model.failures import POSSIBLE, SAFE
 from pbo_hpc.surrogates.base import Array
 
 SCATTERED, NEAR_RUNS, HINTS = 20, 16, 12  # starting points of each kind, in each slice

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from pbo_hpc.profile.failures import Viability
-from pbo_hpc.profile.fitting import Member
+from pbo_hpc.model.failures import Viability
+from pbo_hpc.model.fitting import Member
 from pbo_hpc.space import Space
 from pbo_hpc.surrogates.base import Array, Paths
 

@@ -1,0 +1,1 @@
+"""What is learnt from the runs: the modelled outputs, their chains, outliers and failures."""
