@@ -1,15 +1,18 @@
 """Files that appear whole or not at all, and stay after a crash."""
 
+import errno
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from uuid import uuid4
 
 DRAFT = ".partial"
 CAMPAIGN, STATE, REPORT = "campaign.toml", "state.zarr", "report.html"  # in a campaign's folder
+
+T = TypeVar("T")
 
 
 def replace(path: Path, content: bytes) -> None:
@@ -38,7 +41,7 @@ def as_json(value: Any) -> bytes:
 def read_json(path: Path) -> Any:
     """The file's value, or None if there is no such file."""
     try:
-        return json.loads(path.read_bytes())
+        return json.loads(_fresh(path.read_bytes))
     except FileNotFoundError:
         return None
 
@@ -46,9 +49,22 @@ def read_json(path: Path) -> Any:
 def listing(folder: Path) -> set[str]:
     """The finished files of a folder. Unlike a look-up by name, this sees past NFS's cache."""
     try:
-        return {path.name for path in folder.iterdir() if path.suffix != DRAFT}
+        return {
+            path.name for path in _fresh(lambda: list(folder.iterdir())) if path.suffix != DRAFT
+        }
     except FileNotFoundError:
         return set()
+
+
+def _fresh(read: Callable[[], T]) -> T:
+    """NFS answers ESTALE if a file is replaced while it is read. Opening it again cures that."""
+    for _ in range(2):
+        try:
+            return read()
+        except OSError as error:
+            if error.errno != errno.ESTALE:
+                raise
+    return read()
 
 
 @contextmanager

@@ -55,7 +55,7 @@ class Outcome:
     """How an attempt ended. Done and failed are results; an interruption says nothing of a run."""
 
     status: Literal["done", "failed", "interrupted"]
-    outputs: dict[str, float] = field(default_factory=dict)
+    outputs: dict[str, Any] = field(default_factory=dict)
     reason: str = ""
     detail: str = ""
     started: float | None = None

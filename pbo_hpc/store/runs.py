@@ -27,14 +27,14 @@ class Run:
 
     `attempts[k]` is attempt `k + 1`. The result came from attempt number `source` (0: none did),
     in ledger row `settled`. Attempts up to `voided` came before a `pbo retry` and count no more.
-    `label` is the name that `pbo try` gave it.
+    `label` is the name that `pbo try` gave it. A `trusted` result is never an outlier.
     """
 
     number: int
     inputs: dict[str, Any]
     origin: Origin = "campaign"
     status: Status = "waiting"
-    outputs: dict[str, float] = field(default_factory=dict)
+    outputs: dict[str, Any] = field(default_factory=dict)
     reason: str = ""
     detail: str = ""
     attempts: tuple[Launch, ...] = ()
@@ -42,6 +42,7 @@ class Run:
     settled: int = 0
     voided: int = 0
     label: str = ""
+    trusted: bool = False
 
     @property
     def open(self) -> bool:
@@ -77,7 +78,9 @@ class Run:
                 run = self._settled(Outcome(**entry["outcome"]), self.source, self.settled or row)
                 return replace(run, status="excluded") if self.status == "excluded" else run
             case "excluded":
-                return replace(self, status="excluded")
+                return replace(self, status="excluded", trusted=False)
+            case "trusted":
+                return replace(self, trusted=True)
             case "included":
                 return replace(self, status="failed" if self.reason else "done")
             case "dropped":

@@ -3,11 +3,13 @@
 import hashlib
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pbo_hpc.campaign.config.load import Campaign, naming
 from pbo_hpc.errors import InputError
+from pbo_hpc.simulator.spec import Output
 from pbo_hpc.simulator.trees import case_entries, matches
 from pbo_hpc.space import Space
 from pbo_hpc.store.ledger import Ledger
@@ -44,8 +46,13 @@ def adopt(campaign: Campaign, ledger: Ledger, same_simulator: bool = False) -> l
 
 def reading_rules(settings: Mapping[str, Any]) -> dict[str, Any]:
     """How each output is found, by the key that says so."""
-    rules = {f"outputs.{name}": {**rule, "unit": ""} for name, rule in settings["outputs"].items()}
-    return rules | {"simulator.success": settings["simulator"]["success"]}
+    rules = {
+        f"outputs.{name}": replace(Output(**rule), unit="", range=None)
+        for name, rule in settings["outputs"].items()
+    }
+    return rules | {
+        f"simulator.{key}": settings["simulator"].get(key) for key in ("success", "post")
+    }
 
 
 def fingerprint(campaign: Campaign) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import logging
 import time
+import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
@@ -13,6 +14,7 @@ from pbo_hpc.campaign.controller.loop import Controller, Ending
 from pbo_hpc.campaign.controller.shutdown import release_jobs
 from pbo_hpc.campaign.controller.stopping import Signals, Stop
 from pbo_hpc.campaign.controller.watcher import Watcher
+from pbo_hpc.campaign.running_attempts import RunningAttempts
 from pbo_hpc.cluster import cluster
 from pbo_hpc.errors import PboError
 from pbo_hpc.store.lease import Held, Lease
@@ -37,19 +39,22 @@ def run_controller(
         if not chained:
             campaign.home.stop.unlink(missing_ok=True)
         ledger = open_ledger(campaign, lease, same_simulator)
-        controller = Controller(campaign, ledger, lease, signals, watchers, quota)
         try:
-            ending = _run(controller)
+            ending = _run(Controller(campaign, ledger, lease, signals, watchers, quota))
         except Held:
             raise
-        except (PboError, OSError) as error:
+        except Exception as error:
+            expected = isinstance(error, PboError | OSError)
+            failure = _failure(campaign, error)
             with suppress(PboError, OSError):  # the store or SLURM may be just what has failed
-                _close(controller, Ending("failed", str(error)), hand_over=False)
-            raise
+                _close(campaign, ledger, failure, hand_over=chained and not expected)
+            if expected or chained:  # after a bug, the next controller of a chain tries again
+                raise
+            raise PboError(failure.message) from error
         leaving = signals.stop == Stop.LEAVE
         if leaving and time.monotonic() - began > FULL_TERM:
             lease.say(progressed=True)
-        _close(controller, ending, hand_over=chained and leaving)
+        _close(campaign, ledger, ending, hand_over=chained and leaving)
         return ending
 
 
@@ -77,13 +82,34 @@ def _run(controller: Controller) -> Ending:
     scripts = campaign.scripts()
     with cluster.start(campaign.home, campaign.plan.parallel, scripts, controller.wake) as started:
         try:
-            return controller.run(started)
-        finally:
+            ending = controller.run(started)
+        except Held:
             controller.planner.close()
-            controller.show()
+            raise
+        except Exception as error:
+            controller.finish(_failure(campaign, error))
+            raise
+        controller.finish(ending)
+        return ending
 
 
-def _close(controller: Controller, ending: Ending, hand_over: bool) -> None:
-    if controller.campaign.site and not hand_over:
-        release_jobs(controller.campaign.home, controller.running)
-    controller.ledger.commit({"kind": "closed", **asdict(ending)})
+def _failure(campaign: Campaign, error: Exception) -> Ending:
+    """An error that we did not foresee leaves its traceback in a file."""
+    if isinstance(error, PboError | OSError):
+        return Ending("failed", str(error))
+    path = campaign.home.logs / "error.log"
+    with suppress(OSError):
+        path.write_text("".join(traceback.format_exception(error)))
+    return Ending(
+        "failed",
+        f"The controller met an unexpected error, {type(error).__name__}: {error}. No run is "
+        f"lost, and `pbo run` or `pbo submit` resumes. Please report it, with {path}.",
+    )
+
+
+def _close(campaign: Campaign, ledger: Ledger, ending: Ending, hand_over: bool) -> None:
+    try:
+        if campaign.site and not hand_over:
+            release_jobs(campaign.home, RunningAttempts(ledger))
+    finally:
+        ledger.commit({"kind": "closed", **asdict(ending)})

@@ -103,6 +103,13 @@ class Controller:
         for watcher in self._watchers:
             watcher.show(self.ledger, self.planner.step, self.lease.heartbeat)
 
+    def finish(self, ending: Ending) -> None:
+        """Put the model's work aside, and show the last state."""
+        self.planner.close()
+        self.show()
+        for watcher in self._watchers:
+            watcher.finish(ending.state, ending.message)
+
     def _stop(self) -> Stop:
         self.lease.check()
         stop = max(self._signals.stop, stopping.requested(self.campaign.home))

@@ -16,3 +16,6 @@ class Watcher(Protocol):
 
     def show(self, ledger: Ledger, step: Step | None, heartbeat: Heartbeat) -> None:
         """Called from the controller's loop about once a second, and at its end. Be quick."""
+
+    def finish(self, state: str, message: str) -> None:
+        """Called once, after the last `show`, while the scheduler is up. It may take seconds."""
