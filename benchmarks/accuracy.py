@@ -42,7 +42,7 @@ Run = Callable[[Trial], dict[str, float]]
 
 def source_checksum(package: Path, *others: Path) -> str:
     """Of the optimizer in this copy of `pbo_hpc`, and of some other files."""
-    folders = ("formulas", "problem", "space", "surrogates", "profile")
+    folders = ("formulas", "problem", "space", "surrogates", "model", "profile")
     files = [file for folder in folders for file in sorted((package / folder).rglob("*.py"))]
     return f"v{zlib.crc32(b''.join(file.read_bytes() for file in [*files, *others])):08x}"
 

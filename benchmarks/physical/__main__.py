@@ -38,11 +38,13 @@ def look_up(name: str, checkout: Path | None) -> Method:
     return (OURS | trial.METHODS)[name]
 
 
-def source(name: str, checkout: Path | None) -> str:
+def source(name: str, options: argparse.Namespace) -> str:
     """The version of a method. A baseline other than the release is known by its name alone."""
     if name == "release":
-        return accuracy.source_checksum(checkout / "pbo_hpc")
-    return name if name in BASELINES else accuracy.source_checksum(accuracy.PACKAGE)
+        return accuracy.source_checksum(options.checkout / "pbo_hpc")
+    if name in BASELINES:
+        return name
+    return options.tag or accuracy.source_checksum(accuracy.PACKAGE)
 
 
 def run(files: dict[Trial, Path], checkout: Path | None, chosen: Trial) -> dict[str, float]:
@@ -61,6 +63,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--problems", nargs="+", choices=problems, default=["development"])
     parser.add_argument("--against", nargs="+", choices=methods, default=["release"])
     parser.add_argument("--checkout", type=Path, help="the source of release 0.1.1")
+    parser.add_argument("--tag", help="names the cache, in place of the checksum")
     parser.add_argument("--save", action="store_true", help="add the trials to physical.csv")
     options = accuracy.parse(parser, arguments, seeds=5)
 
@@ -73,7 +76,7 @@ def main(arguments: list[str] | None = None) -> None:
     needed = {each.method for each in wanted}
     if "release" in needed and not (options.checkout and (options.checkout / "pbo_hpc").is_dir()):
         parser.error("--checkout: give a folder that holds release 0.1.1's pbo_hpc/")
-    caches = {name: options.cache / "physical" / source(name, options.checkout) for name in needed}
+    caches = {name: options.cache / "physical" / source(name, options) for name in needed}
     files = {each: each.file(caches[each.method]) for each in wanted}
     job = partial(run, files, options.checkout)
     rows = accuracy.run_missing(files, job, options.workers, options.minutes)

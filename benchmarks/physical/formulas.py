@@ -24,13 +24,13 @@ def evaluate(formula: str, values: Mapping[str, Any], library: ModuleType = np) 
 def cases(formula: str, values: Mapping[str, Any]) -> np.ndarray:
     """The smooth cases of which a formula is the greatest, or the least: (cases, designs)."""
     kept = dict.fromkeys(["max", "min"], lambda *vectors: np.concatenate(vectors))
-    # A negative case under a root never governs, but must stay a number.
-    kept["sqrt"] = lambda vector: np.sign(vector) * np.sqrt(np.abs(vector))
     return np.atleast_2d(eval(formula, _functions(np) | kept, dict(values)))
 
 
 def _functions(library: ModuleType) -> dict[str, Any]:
-    return {name: getattr(library, name) for name in ("abs", "sqrt", "hypot")} | {
+    return {name: getattr(library, name) for name in ("abs", "hypot")} | {
+        # A negative case under a root never governs, but it must stay a number.
+        "sqrt": lambda vector: library.sign(vector) * library.sqrt(library.abs(vector)),
         "sum": lambda vector: vector.sum(0)[None],
         "mean": lambda vector: vector.mean(0)[None],
         "rms": lambda vector: library.sqrt((vector**2).mean(0))[None],

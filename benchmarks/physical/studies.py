@@ -1,5 +1,6 @@
 """The physical problems. They are frozen: a change to one voids its baselines."""
 
+from benchmarks.physical.held_out import HELD_OUT
 from benchmarks.physical.simulators import airfoil, circuits, dynamics, structures
 from benchmarks.physical.study import Limit, Range, Study
 
@@ -95,4 +96,4 @@ DEVELOPMENT = (
         noisy=dynamics.sampled_muffler,
     ),
 )
-STUDIES = {study.name: study for study in DEVELOPMENT}
+STUDIES = {study.name: study for study in (*DEVELOPMENT, *HELD_OUT)}
