@@ -7,7 +7,14 @@ from typing import Annotated
 
 import typer
 
-from pbo_hpc.cli.arguments import At, Folder, Out, budget_at, home_of
+from pbo_hpc.cli.arguments import At, Folder, Out, budget_at, campaign_folder, home_of
+from pbo_hpc.errors import InputError
+from pbo_hpc.files import CAMPAIGN
+
+Require = Annotated[
+    list[str] | None,
+    typer.Option(metavar="CONDITION", help='Another limit, such as "f1 >= 70". May be repeated.'),
+]
 
 commands = typer.Typer()
 
@@ -23,17 +30,24 @@ def status(
     from pbo_hpc.views.terminal.status import show, summary
 
     if as_json:
-        print(json.dumps(summary(home_of(folder, out), budget_at(folder)), indent=1))
+        print(json.dumps(summary(home_of(folder, out), budget_at(folder), _file(folder)), indent=1))
     else:
-        show(home_of(folder, out), budget_at(folder), watch)
+        show(home_of(folder, out), budget_at(folder), watch, _file(folder))
 
 
 @commands.command()
-def dashboard(folder: Folder, out: Out = None) -> None:
+def dashboard(
+    folder: Folder,
+    revoke: Annotated[
+        bool, typer.Option("--revoke", help="End the links given so far, and make a new one.")
+    ] = False,
+    out: Out = None,
+) -> None:
     """Print the dashboard's link, and the ssh tunnel that reaches it."""
-    from pbo_hpc.views.dashboard_link import describe
+    from pbo_hpc.views import dashboard_link
 
-    print(describe(home_of(folder, out)))
+    home = home_of(folder, out)
+    print(dashboard_link.revoke(home) if revoke else dashboard_link.describe(home))
 
 
 @commands.command()
@@ -56,19 +70,19 @@ def report(
     figure: Annotated[
         Path | None, typer.Option(help="Also write the main plot, as .png, .pdf or .svg.")
     ] = None,
+    to: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where to write it, if not in DIR.")
+    ] = None,
+    require: Require = None,
     out: Out = None,
 ) -> None:
     """Write report.html, one file that works offline."""
     from pbo_hpc.views.web.report import write_report
 
     home = home_of(folder, out)
-    if figure:
-        from pbo_hpc.views.plots.figure import write_figure
-
-        write_figure(home, figure)
-        print(f"Wrote {figure}")
-    write_report(home, home.report)
-    print(f"Wrote {home.report}")
+    write_report(home, to or home.report, require or (), _file(folder), figure)
+    for path in filter(None, [figure, to or home.report]):
+        print(f"Wrote {path}")
 
 
 @commands.command()
@@ -76,10 +90,18 @@ def export(
     folder: Folder,
     at: At = None,
     runs: Annotated[bool, typer.Option("--runs", help="One row a run instead.")] = False,
+    require: Require = None,
     out: Out = None,
 ) -> None:
     """Print the profile, or the runs, as CSV."""
     from pbo_hpc.views.tables.export import profile_csv, runs_csv
 
     home = home_of(folder, out)
-    sys.stdout.write(runs_csv(home) if runs else profile_csv(home, at))
+    if runs and require:
+        raise InputError("--require changes the profile, not the runs; leave out one of the two.")
+    file = _file(folder)
+    sys.stdout.write(runs_csv(home, file) if runs else profile_csv(home, at, require or (), file))
+
+
+def _file(folder: Path) -> Path:
+    return campaign_folder(folder) / CAMPAIGN

@@ -1,14 +1,15 @@
-"""The reasons, in plain words, not to trust the band yet. Each check gives one reason or None."""
+"""The reasons not to trust the band yet. Each check yields what it finds, with a remedy."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.stats import binom
 
 from pbo_hpc import formatting
-from pbo_hpc.diagnostics import BandHistory
+from pbo_hpc.diagnostics import BandHistory, successes
 from pbo_hpc.problem import Problem
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
@@ -16,45 +17,52 @@ from pbo_hpc.store.steps import Step
 if TYPE_CHECKING:
     import pandas as pd
 
-RUNS_PER_INPUT = 5
+RUNS_PER_INPUT = 5  # half of the usual ten for a Gaussian process's first design
+FEASIBLE_SHARE = 0.25  # runs aimed at an active limit fall on its good side about half the time
 LOOK_BACK = 0.8  # the earlier band that is compared with today's profile had this share of the runs
+MORE_RUNS = "Raise `runs` if the budget is spent, and resume with `pbo run` or `pbo submit`."
+
+
+class Finding(NamedTuple):
+    text: str
+    remedy: str
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """`runs` are the results and `checks` their `leave_one_out`, both without the outliers."""
+    """`runs` are the results without the outliers.
+
+    `checks` has their `leave_one_out` for the objective and for each quantity with a limit.
+    """
 
     problem: Problem
     runs: Sequence[Run]
     step: Step
     history: BandHistory
-    checks: "pd.DataFrame"
+    checks: Mapping[str, "pd.DataFrame"]
     initial: int
 
-    @property
+    @cached_property
     def done(self) -> list[Run]:
-        return [run for run in self.runs if run.status == "done"]
+        return successes(self.problem, self.runs)
 
-    def warnings(self) -> list[str]:
-        checks = (
-            _constant,
-            _too_early,
-            _left_out,
-            _overconfident,
-            _unskilled,
-            _still_moving,
-            _beaten,
-            _unexplored,
-        )
+    def warnings(self) -> list[Finding]:
         if np.isnan(self.step.band()[1]).all():
-            return ["No setting is likely to meet the requirements, at any value of the control."]
-        return [warning for check in checks if (warning := check(self))]
+            text = "No setting is likely to run and meet the requirements, anywhere in the range."
+            remedy = (
+                "Widen the inputs' ranges, try other limits with `pbo report --require`, or run a "
+                "design that you expect to meet them with `pbo try`."
+            )
+            return [Finding(text, remedy), *_few_feasible(self)]
+        checks = (_constant, _too_early, _few_feasible, _left_out, _poor_predictions)
+        along_control = (_still_moving, _beaten, _unexplored)
+        return [finding for check in (*checks, *along_control) for finding in check(self)]
 
     def hides_shape(self) -> bool:
         """Whether the band, right or not, is wider than the profile's whole rise and fall."""
         band = self.step.band()
         _, value, lower, upper = band[:, ~np.isnan(band[1])]
-        flat = 0.02 * np.ptp(self.checks["observed"].to_numpy())
+        flat = 0.02 * np.ptp(self.checks[self.problem.objective]["observed"].to_numpy())
         return bool(value.size and np.median(upper - lower) > max(np.ptp(value), flat))
 
 
@@ -67,77 +75,88 @@ def covered(checks: "pd.DataFrame") -> np.ndarray:
     )
 
 
-def _constant(evidence: Evidence) -> str | None:
-    if evidence.checks["observed"].nunique() == 1:
-        return (
-            f"Every run gave the same {evidence.problem.objective}. Check that the inputs reach "
-            "the simulator, and that the right output is read."
+def _constant(evidence: Evidence) -> Iterator[Finding]:
+    if evidence.checks[name := evidence.problem.objective]["observed"].nunique() == 1:
+        yield Finding(
+            f"Every run gave the same {name}.",
+            "Check that the inputs reach the simulator, and that the right output is read.",
         )
-    return None
 
 
-def _too_early(evidence: Evidence) -> str | None:
+def _too_early(evidence: Evidence) -> Iterator[Finding]:
     done, inputs = len(evidence.done), 1 + len(evidence.problem.varied)
+    if _all_run(evidence):
+        return
     if done < RUNS_PER_INPUT * inputs:
-        return (
+        yield Finding(
             f"Only {done} runs have succeeded. With {inputs} settings to vary, the model needs "
-            f"at least {RUNS_PER_INPUT * inputs} to judge its own error."
+            f"at least {RUNS_PER_INPUT * inputs} to judge its own error.",
+            MORE_RUNS,
         )
-    if len(evidence.runs) <= evidence.initial:
-        return "The runs so far only fill the space evenly. None has yet been aimed at the profile."
-    return None
+    elif len(evidence.runs) <= evidence.initial:
+        yield Finding(
+            "The runs so far only fill the space evenly. None has yet been aimed at the profile.",
+            f'{MORE_RUNS} With `method = "lhs"` none ever is.',
+        )
 
 
-def _left_out(evidence: Evidence) -> str | None:
+def _few_feasible(evidence: Evidence) -> Iterator[Finding]:
+    problem, done = evidence.problem, evidence.done
+    meeting = sum(not problem.broken(run) for run in done)
+    enough = min(FEASIBLE_SHARE * len(done), RUNS_PER_INPUT * (1 + len(problem.varied)))
+    if meeting < enough and not _all_run(evidence):
+        yield Finding(
+            f"Only {meeting} of the {len(done)} successful runs meet the requirements, so few "
+            "runs bear the profile out.",
+            f"Run the recommended settings with `pbo verify`. {MORE_RUNS}",
+        )
+
+
+def _left_out(evidence: Evidence) -> Iterator[Finding]:
     if outliers := evidence.step.outliers:
-        return (
-            f"{formatting.left_out(outliers).capitalize()}. Read the log: if the result is real, "
-            "the profile may be wrong near it, and if it is not, exclude the run."
+        yield Finding(
+            f"{formatting.left_out(outliers).capitalize()}.",
+            f"Read `pbo logs DIR {outliers[0]}`. If the result is wrong, drop it with "
+            "`pbo exclude`. If it is real, confirm it with `pbo try` at settings close by.",
         )
-    return None
 
 
-def _overconfident(evidence: Evidence) -> str | None:
-    inside = covered(evidence.checks)
-    if inside.mean() < 0.88 and binom.cdf(inside.sum(), len(inside), 0.95) < 0.01:
-        return (
-            f"Only {inside.mean():.0%} of the runs fall in the 95% interval that the other runs "
-            "predict for them. The model is too sure of itself, so the band is probably too narrow."
-        )
-    return None
+def _poor_predictions(evidence: Evidence) -> Iterator[Finding]:
+    for name, checks in evidence.checks.items():
+        inside = covered(checks)
+        if inside.mean() < 0.88 and binom.cdf(inside.sum(), len(inside), 0.95) < 0.01:
+            yield Finding(
+                f"For {name}, only {inside.mean():.0%} of the runs fall in the 95% interval that "
+                "the other runs predict. The model is too sure of itself.",
+                f"Look for jumps in {name}, as from a changing mesh. {MORE_RUNS}",
+            )
+        observed, predicted = checks["observed"].to_numpy(), checks["predicted"].to_numpy()
+        spread = np.abs(observed - np.median(observed)).mean()
+        if spread > 0 and np.abs(observed - predicted).mean() > 0.6 * spread:
+            yield Finding(
+                f"The model predicts {name} for a new run little better than a constant would.",
+                f"If the solver's result is noisy, tighten its convergence. {MORE_RUNS}",
+            )
 
 
-def _unskilled(evidence: Evidence) -> str | None:
-    observed, predicted = (evidence.checks[name].to_numpy() for name in ("observed", "predicted"))
-    error, spread = (
-        np.abs(observed - predicted).mean(),
-        np.abs(observed - np.median(observed)).mean(),
-    )
-    if spread > 0 and error > 0.6 * spread:
-        return (
-            "The model predicts a run that it has not seen little better than a constant would. "
-            "It needs more runs, or the output is noisy."
-        )
-    return None
-
-
-def _still_moving(evidence: Evidence) -> str | None:
+def _still_moving(evidence: Evidence) -> Iterator[Finding]:
     history, step = evidence.history, evidence.step
-    if not (earlier := [runs for runs in history if runs <= LOOK_BACK * step.runs]):
-        return None
+    earlier = [runs for runs in history if runs <= LOOK_BACK * step.runs]
+    if not earlier or _all_run(evidence):
+        return
     control, _, lower, upper = history[max(earlier)]
     today = np.interp(control, step.band()[0], step.band()[1], left=np.nan, right=np.nan)
     slack = _negligible(step)
     outside = ((today < lower - slack) | (today > upper + slack))[~np.isnan(today + lower)]
     if outside.size and outside.mean() > 0.15:
-        return (
+        yield Finding(
             f"The profile is still moving. Over {outside.mean():.0%} of the range it has left the "
-            f"band that was drawn after {max(earlier)} runs."
+            f"band that was drawn after {max(earlier)} runs.",
+            MORE_RUNS,
         )
-    return None
 
 
-def _beaten(evidence: Evidence) -> str | None:
+def _beaten(evidence: Evidence) -> Iterator[Finding]:
     """Between two slices, a run must beat both, and by more than the profile could dip there."""
     problem, done = evidence.problem, evidence.done
     control, _, *edges = evidence.step.band()
@@ -151,26 +170,42 @@ def _beaten(evidence: Evidence) -> str | None:
     values = problem.sign * np.array([problem.value(run) for run in done])
     lead = np.where(problem.eligible(done), np.nan_to_num(limit - values), 0.0)
     if lead.max() > slack:
-        return (
-            f"Run {done[lead.argmax()].number} did better than the band allows at its "
-            f"{problem.control}. The model has not caught up with it, or the output is noisy."
+        number = done[lead.argmax()].number
+        yield Finding(
+            f"Run {number} did better than the band allows at its {problem.control}.",
+            f"Check its result with `pbo logs DIR {number}`. {MORE_RUNS}",
         )
-    return None
 
 
-def _unexplored(evidence: Evidence) -> str | None:
+def _unexplored(evidence: Evidence) -> Iterator[Finding]:
+    """Only where there is a profile: no run can be made to succeed in a gap."""
+    problem, space = evidence.problem, evidence.problem.space
+    control, value = evidence.step.band()[:2]
+    slices, drawn = space.encode_control(control.tolist()), ~np.isnan(value)
+    runs = np.unique(space.encode(run.inputs for run in evidence.done)[:, 0])
+    # Neighbouring slices are in one stretch unless a run or a gap lies between them.
+    stretch = np.searchsorted(runs, slices) + np.searchsorted(runs, slices, "right")
+    stretch += np.cumsum(~drawn)
+    stretches = (np.flatnonzero(drawn & (stretch == each)) for each in np.unique(stretch[drawn]))
+    widest = max(stretches, key=lambda members: np.ptp(slices[members]))
+    if np.ptp(slices[widest]) > 0.3:
+        low, high = (problem.text(problem.control, float(control[end])) for end in widest[[0, -1]])
+        yield Finding(
+            f"No run has succeeded with {problem.control} from {low} to {high}, so the profile "
+            "there is a guess.",
+            "Make runs there with `pbo verify --at`. If they fail, mend the cause, or narrow the "
+            "control's range.",
+        )
+
+
+def _all_run(evidence: Evidence) -> bool:
+    """Whether a discrete space has no allowed setting left to run, going by a large sample."""
     space = evidence.problem.space
-    places = space.encode(run.inputs for run in evidence.done)[:, 0].clip(0, 1)
-    places = np.unique([*places, *space.grid(2)])
-    widest = np.diff(places).argmax()
-    if places[widest + 1] - places[widest] > max(0.3, 1.5 / space.control.count):
-        ends = space.decode_control(places[widest : widest + 2])
-        low, high = (evidence.problem.text(space.control.name, end) for end in ends)
-        return (
-            f"No run has succeeded with {space.control.name} between {low} and {high}, "
-            "so the profile there is a guess."
-        )
-    return None
+    if any(setting.count == np.inf for setting in space.settings):
+        return False
+    sample = space.decode(space.design(500, np.random.default_rng(0)))
+    made = [space.parse(run.inputs) for run in evidence.runs]
+    return all(point in made for point in sample)
 
 
 def _negligible(step: Step) -> float:

@@ -1,10 +1,12 @@
 """How to reach the dashboard, which listens on the loopback of the controller's node."""
 
 import getpass
+import os
 import shlex
 import socket
 from urllib.parse import urlsplit
 
+from pbo_hpc.cluster import dashboard_access
 from pbo_hpc.cluster.batch.slurm import Job, queued_controller
 from pbo_hpc.errors import PboError
 from pbo_hpc.store.home import Home
@@ -18,7 +20,7 @@ def link(home: Home, heartbeat: Heartbeat | None) -> str | None:
     if not (heartbeat and heartbeat.dashboard):
         return None
     try:
-        token = home.token()
+        token = dashboard_access.token(home)
     except (PermissionError, FileNotFoundError):
         return None
     return urlsplit(heartbeat.dashboard)._replace(path=f"/{PAGE}", query=f"token={token}").geturl()
@@ -46,7 +48,7 @@ def describe(home: Home) -> str:
         raise PboError("the controller is starting, and has no dashboard yet; try again shortly")
     if (address := link(home, heartbeat)) is None:
         raise PboError(
-            f"{home.private / 'token'} can't be read, and only the campaign's owner may open "
+            f"the token in {home.private} can't be read, and only the campaign's owner may open "
             "the dashboard. `pbo status` and `pbo report` need no token."
         )
     port, node = urlsplit(address).port, heartbeat.process.host
@@ -58,5 +60,17 @@ def describe(home: Home) -> str:
         f"The link works on {node}, where the controller runs. From another computer, first\n"
         f"leave this running there:\n\n    {tunnel}\n\n"
         f"If you log in by another name than {here}, put that name in its place.\n"
-        "Keep the link to yourself: its token opens the dashboard."
+        "Keep the link to yourself: its token opens the dashboard, until `--revoke` ends it."
     )
+
+
+def revoke(home: Home) -> str:
+    """End every link given so far, and describe the new one if there is a controller."""
+    if not home.private.exists():
+        raise PboError(f"{home.folder} has never had a dashboard, so it has no token to revoke.")
+    if not os.access(home.private, os.W_OK):
+        raise PboError(f"{home.private} can't be written: only the campaign's owner may revoke.")
+    dashboard_access.revoke(home)
+    done = "The token is revoked: earlier links and open pages no longer work."
+    heartbeat = live_heartbeat(home)
+    return f"{describe(home)}\n\n{done}" if heartbeat and heartbeat.dashboard else done

@@ -4,19 +4,22 @@ The model is imported only where it is needed: that takes seconds, which a store
 """
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pbo_hpc import formatting
-from pbo_hpc.diagnostics import BandHistory
+from pbo_hpc.diagnostics import BandHistory, successes
 from pbo_hpc.store.format import BAND
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.steps import Arrays, Step, Steps, digest
 from pbo_hpc.store.table import Damage
+from pbo_hpc.views.labels import round_values
+from pbo_hpc.views.other_limits import alternatives
 from pbo_hpc.views.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -37,6 +40,13 @@ def read_history(home: Home) -> BandHistory:
     return {int(runs): band for runs, band in zip(stored["runs"], bands, strict=True)}
 
 
+def compared(snapshot: Snapshot, require: Sequence[str]) -> dict[str, "Results"]:
+    """The results under each case of `--require`, by the lines that make the case."""
+    return {
+        " and ".join(lines): Results(snapshot.requiring(lines)) for lines in alternatives(require)
+    }
+
+
 class Results:
     """Everything is worked out on first use, and nothing is written."""
 
@@ -46,7 +56,7 @@ class Results:
         self.steps = Steps(snapshot.ledger.home)
         self.runs = snapshot.ledger.results()
         self.digest = digest(snapshot.settings, self.runs)
-        self.done = [run for run in self.runs if run.status == "done"]
+        self.done = successes(self.problem, self.runs)
 
     @cached_property
     def optimizer(self) -> "ProfileOptimizer":
@@ -74,6 +84,7 @@ class Results:
         columns, outliers = (
             (dict(self.step.profile), self.step.outliers) if at is None else self._at(at)
         )
+        self.warn_of_edit()
         if outliers:
             log.warning("Warning: %s.", formatting.left_out(outliers))
         for setting in self.problem.space.settings:  # a gap turns a column of integers to floats
@@ -82,6 +93,16 @@ class Results:
                 cell if cell is None else setting.parse(cell) for cell in cells
             ]
         return columns
+
+    @cached_property
+    def detailed(self) -> Step:
+        """`step`, with further slices at round values of the control."""
+        extra = self._at(round_values(self.problem.space.control))[0]
+        return _with_slices(self.step, extra)
+
+    def warn_of_edit(self) -> None:
+        if notice := self.snapshot.edit.notice:
+            log.warning("Note: %s", notice)
 
     def _at(self, at: Iterable[Any]) -> tuple[Columns, list[int]]:
         from pbo_hpc.campaign.model import plain_columns, quiet_profile
@@ -94,3 +115,11 @@ class Results:
         from pbo_hpc.campaign.model import take_step
 
         return take_step(self.optimizer, self.snapshot.settings, self.runs, 0)
+
+
+def _with_slices(step: Step, *extras: Columns) -> Step:
+    rows: dict[Any, tuple[Any, ...]] = {}
+    for columns in (*extras, step.profile):
+        rows |= {row[0]: row for row in zip(*(columns[name] for name in step.profile), strict=True)}
+    merged = zip(*(rows[at] for at in sorted(rows)), strict=True)
+    return replace(step, profile=dict(zip(step.profile, map(list, merged), strict=True)))

@@ -1,16 +1,18 @@
 """A campaign at one moment, and the few facts that every view gives about it."""
 
 import math
-import statistics
-import time
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from pbo_hpc import formatting
-from pbo_hpc.errors import PboError
+from pbo_hpc.diagnostics import successes
+from pbo_hpc.diagnostics.failures import group_by_message
+from pbo_hpc.errors import InputError, PboError
+from pbo_hpc.files import CAMPAIGN
 from pbo_hpc.problem import Problem
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.lease import Heartbeat, live_heartbeat
@@ -18,6 +20,11 @@ from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step, Steps, digest
 from pbo_hpc.store.table import Damage
+from pbo_hpc.views.edited_file import Edit, check_runs_fit, read_edit
+from pbo_hpc.views.other_limits import merged
+
+STATUSES = ("done", "failed", "running", "waiting", "abandoned", "excluded")
+ORIGINS = {"imported": "imported", "verify": "from pbo verify", "tried": "from pbo try"}
 
 
 @dataclass(frozen=True)
@@ -28,17 +35,34 @@ class Snapshot:
     step: Step | None
     heartbeat: Heartbeat | None
     damage: tuple[str, ...] = ()
+    edit: Edit = field(default_factory=Edit)
 
     @classmethod
-    def read(cls, home: Home) -> Self:
-        """The ledger is read last, so it has all that the step and a dead controller knew."""
+    def read(cls, home: Home, file: Path | None = None) -> Self:
+        """`file` is campaign.toml, if that is not in `home`.
+
+        The ledger is read last, so it has all that the step and a dead controller knew.
+        """
         heartbeat, step, damage = live_heartbeat(home), None, []
         try:
             step = Steps(home).newest()
         except Damage as error:
             damage.append(str(error.path))
         ledger = Ledger(home)
-        return cls(ledger, step, heartbeat, (*ledger.damage, *damage))
+        edit = read_edit(ledger, file or home.folder / CAMPAIGN)
+        return cls(ledger, step, heartbeat, (*ledger.damage, *damage), edit)
+
+    def requiring(self, lines: Sequence[str]) -> Self:
+        """The same runs, under the limits of `--require`."""
+        if not lines:
+            return self
+        objective = self.settings["objective"]
+        tables = {"objective": {**objective, "require": merged(objective["require"], lines)}}
+        try:
+            check_runs_fit(self.ledger, self.settings | tables)
+        except InputError as error:
+            raise InputError(f"--require: {error}") from None
+        return replace(self, edit=Edit({**self.edit.tables, **tables}, self.edit.notice))
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -47,7 +71,7 @@ class Snapshot:
                 f"{self.ledger.home.folder} holds no campaign that has started. Start it with "
                 "`pbo run` or `pbo submit`; if it ran with --out, give the same --out here."
             )
-        return self.ledger.settings
+        return {**self.ledger.settings, **self.edit.tables}
 
     @cached_property
     def problem(self) -> Problem:
@@ -74,7 +98,9 @@ class Snapshot:
                 return ending["state"], ending.get("message", "")
         if launches:
             return "interrupted", "the controller was killed, or its node was lost"
-        return "new", ""
+        return "new", "no run has been made here; those so far were imported" * bool(
+            ledger.results()
+        )
 
     def holds(self, step: Step) -> bool:
         """Whether a step rests on today's settings and results, if not yet on the latest."""
@@ -85,21 +111,49 @@ class Snapshot:
         """`step`, unless the settings or the results behind it have changed since."""
         return self.step if self.step and self.holds(self.step) else None
 
-    def unbudgeted(self) -> str:
-        """What accounts for more runs than the budget has paid for; nothing if there are none."""
-        origins: Counter[str] = Counter(run.origin for run in self.ledger.runs.values())
-        labels = {"imported": "imported", "verify": "from pbo verify"}
-        parts = [
-            f"{origins[origin]} {label}" for origin, label in labels.items() if origins[origin]
-        ]
-        return f" ({', '.join(parts)})" if parts else ""
+    @cached_property
+    def feasible(self) -> int:
+        """How many runs gave a value and met the requirements."""
+        done = successes(self.problem, self.ledger.having("done"))
+        return sum(not self.problem.broken(run) for run in done)
 
-    def failures(self) -> dict[str, list[Run]]:
-        """The runs that gave no result by their reason, the commonest first."""
-        groups = defaultdict(list)
-        for run in self.ledger.having("failed", "abandoned"):
-            groups[run.reason or "no reason given"].append(run)
-        return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
+    def counts_in_words(self, counts: Mapping[str, int]) -> str:
+        """The budget and every run. Runs that cost none of the budget are told apart from it."""
+        parts = {
+            status: f"{counts[status]} {status}"
+            for status in STATUSES
+            if counts[status] or status in STATUSES[:3]
+        }
+        if self.feasible < counts["done"]:
+            verb = "meets" if self.feasible == 1 else "meet"
+            test = f"{verb} the requirements" if self.problem.requirements else "with a value"
+            parts["done"] += f" ({self.feasible} {test})"
+        origins: Counter[str] = Counter(run.origin for run in self.ledger.runs.values())
+        free = [
+            f"{origins[origin]} {words}" for origin, words in ORIGINS.items() if origins[origin]
+        ]
+        spent, listed = f"{self.ledger.spent()} of {self.budget}", ", ".join(parts.values())
+        if free:
+            return f"{listed}; {' and '.join(free)}, outside the budget; {spent} spent"
+        return f"{spent}: {listed}"
+
+    def remark(self, run: Run, outliers: Collection[int]) -> str:
+        """Why a run that is done does not count towards the profile; nothing if it does."""
+        problem = self.problem
+        if run.status != "done":
+            return ""
+        if math.isnan(problem.value(run)):
+            return f"{problem.objective} is undefined"
+        remarks = ["left out"] if run.number in outliers else []
+        if broken := problem.broken(run):
+            remarks.append(f"breaks {' and '.join(line.text for line in broken)}")
+        elif not problem.eligible([run])[0]:
+            remarks.append("outside the ranges")
+        return ", ".join(remarks)
+
+    def failures(self) -> list[list[Run]]:
+        """The runs that gave no result, by their message, the commonest first."""
+        return group_by_message(self.ledger.having("failed", "abandoned"))
 
     def log(self, run: Run) -> Path | None:
         """Where a run's last words are: its error stream, unless that is empty."""
@@ -122,25 +176,3 @@ class Snapshot:
         width = problem.with_unit(formatting.number(widest[0], 3), problem.objective)
         place = problem.with_unit(problem.text(problem.control, widest[1]), problem.control)
         return f"{width} at {problem.control} = {place}"
-
-    def seconds_left(self) -> float | None:
-        """How long the rest of the budget should take; None until a run has succeeded."""
-        ledger = self.ledger
-        if not (durations := ledger.durations()):
-            return None
-        typical, now = statistics.fmean(durations), time.time()
-        running = ledger.having("running")
-        unstarted = max(self.budget - ledger.spent() - sum(run.budgeted for run in running), 0)
-        remaining = [max(typical - (now - run.attempts[-1].time), 0.0) for run in running]
-        work = unstarted * max(typical, self._turnaround()) + sum(remaining)
-        return max(work / self.slots, *remaining, typical if unstarted else 0.0)
-
-    def _turnaround(self) -> float:
-        """The recent time from one launch in a slot to the next, queue and model included.
-
-        A pause lengthens one gap for each slot, so a median of over twice as many ignores it.
-        """
-        runs, slots = self.ledger.runs.values(), self.slots
-        times = sorted(launch.time for run in runs for launch in run.attempts)[-4 * slots - 8 :]
-        gaps = [later - earlier for earlier, later in zip(times, times[slots:], strict=False)]
-        return statistics.median(gaps) if len(gaps) > 2 * slots else 0.0

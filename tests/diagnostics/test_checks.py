@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from pbo_hpc.diagnostics.checks import Evidence
-from pbo_hpc.diagnostics.failures import failure_region
 from pbo_hpc.problem import Problem
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
@@ -33,7 +32,9 @@ def sound(sign=1):
     checks = pd.DataFrame(
         {"observed": loss, "predicted": loss, "lower": loss - 0.01, "upper": loss + 0.01}
     )
-    return Evidence(problem, runs, step(sign), {30: step(sign, 0.01).band()}, checks, initial=10)
+    return Evidence(
+        problem, runs, step(sign), {30: step(sign, 0.01).band()}, {"loss": checks}, initial=10
+    )
 
 
 def with_run(evidence, loss, mach=0.5):
@@ -42,14 +43,24 @@ def with_run(evidence, loss, mach=0.5):
     return {"runs": [*evidence.runs, run]}
 
 
+def predicting(evidence, name, **columns):
+    return {"checks": evidence.checks | {name: evidence.checks["loss"].assign(**columns)}}
+
+
 FLAWS = {
-    "gave the same loss": lambda good: {"checks": good.checks * 0},
+    "gave the same loss": lambda good: predicting(good, "loss", observed=0.0),
     "Only 9 runs": lambda good: {"runs": good.runs[:9]},
     "None has yet been aimed": lambda good: {"initial": 40},
-    "too sure of itself": lambda good: {
-        "checks": good.checks.assign(upper=good.checks["upper"] - (np.arange(40) < 10))
+    "Only 4 of the 40 successful runs meet": lambda good: {
+        "runs": [
+            replace(run, outputs=run.outputs | {"mach": run.number / 2.1}) for run in good.runs
+        ]
     },
-    "little better than a constant": lambda good: {"checks": good.checks.assign(predicted=0.0)},
+    "For loss, only 0%": lambda good: predicting(good, "loss", lower=9.0),
+    "For mach, only 0%": lambda good: predicting(good, "mach", lower=9.0),
+    "predicts loss for a new run": lambda good: predicting(good, "loss", predicted=0.0),
+    "predicts mach for a new run": lambda good: predicting(good, "mach", predicted=0.0),
+    "Run 7 is left out": lambda good: {"step": replace(good.step, outliers=[7])},
     "still moving": lambda good: {"history": {30: step(good.problem.sign, shift=0.05).band()}},
     "Run 41 did better": lambda good: with_run(good, 0.3),
     "the profile there is a guess": lambda good: {
@@ -64,7 +75,9 @@ FLAWS = {
 def test_a_flaw_raises_its_warning(flaw, sign):
     good = sound(sign)
     assert good.warnings() == []
-    assert flaw in replace(good, **FLAWS[flaw](good)).warnings()[0]
+    warning = replace(good, **FLAWS[flaw](good)).warnings()[0]
+    assert flaw in warning.text
+    assert warning.remedy
 
 
 def test_a_wide_band_hides_the_shape_and_is_no_less_true():
@@ -77,10 +90,22 @@ def test_a_run_that_breaks_a_requirement_may_beat_the_band():
     assert replace(good, **with_run(good, 0.3, mach=3.0)).warnings() == []
 
 
-def test_failures_are_placed_only_when_they_cluster():
+def test_no_run_is_asked_for_where_the_requirements_allow_none():
     good = sound()
-    clustered = [run for run in good.runs if run.inputs["bend"] > 0.8]
-    assert failure_region(good.problem, clustered, good.runs).startswith("all at bend = 0.8")
-    rng = np.random.default_rng(0)
-    scattered = ([good.runs[at] for at in rng.permutation(40)[:5]] for _ in range(300))
-    assert sum(bool(failure_region(good.problem, each, good.runs)) for each in scattered) <= 6
+    control, *band = good.step.profile.items()
+    gap = {name: list(np.where(np.array(control[1]) > 6, np.nan, cells)) for name, cells in band}
+    runs = [run for run in good.runs if run.inputs["length"] < 6]
+    cut = replace(good, runs=runs, step=replace(good.step, profile=dict([control]) | gap))
+    assert cut.warnings() == []
+
+
+def test_a_small_discrete_space_that_is_all_run_needs_no_more_runs():
+    problem = Problem.of(
+        stores.settings(control={"length": {"values": [2, 9]}}, inputs={"bend": {"values": [0, 1]}})
+    )
+    points = [{"length": length, "bend": bend} for length in (2, 9) for bend in (0, 1)]
+    runs = [Run(1, point, status="done", outputs={"loss": 5.0}) for point in points]
+    ends = {name: cells[::40] for name, cells in step(1).profile.items()}
+    whole = replace(sound(), problem=problem, runs=runs, step=replace(step(1), profile=ends))
+    assert whole.warnings() == []
+    assert "Only 3 runs" in replace(whole, runs=runs[:3]).warnings()[0].text

@@ -45,3 +45,29 @@ def hover(page, table):
 def axis_labels(page):
     sides = "[...view.model.below, ...view.model.left]"
     return page.evaluate(f"{PLOTS}.flatMap((view) => {sides}.map((axis) => axis.axis_label.text))")
+
+
+def ticks(page, side):
+    """The text of every tick on the axes at one side."""
+    return page.evaluate(f"""{PLOTS}.flatMap((view) => {{
+        const axis = view.axis_views.find((each) => view.model.{side}.includes(each.model))
+        const values = axis.tick_coords.major[axis.dimension]
+        return axis.compute_labels(values).items.map((label) => label.text)
+    }})""")
+
+
+def frames(page):
+    """Where each chart's plotting area is on the screen."""
+    return page.evaluate(f"""{PLOTS}.map((view) => {{
+        const {{left, top}} = view.el.getBoundingClientRect(), {{x, y, width}} = view.frame.bbox
+        return {{x: left + x, y: top + y, width}}
+    }})""")
+
+
+def tile(page, label):
+    """A figure at the top of the dashboard."""
+    return (
+        page.locator(".tiles")
+        .get_by_text(label, exact=True)
+        .locator("xpath=following-sibling::div")
+    )

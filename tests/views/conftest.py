@@ -6,7 +6,8 @@ from playwright.sync_api import sync_playwright
 
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.lease import Lease
-from tests.views import stores
+from pbo_hpc.views.web.report import write_report
+from tests.views import browsing, stores
 
 
 @pytest.fixture
@@ -73,3 +74,21 @@ def page(browser):
     page.on("console", lambda line: line.type == "error" and page.faults.append(line.text))
     yield page
     context.close()
+
+
+@pytest.fixture
+def read(page, tmp_path):
+    """Writes a campaign's report, opens it with no network, and returns its text."""
+
+    def read(home, **options):
+        write_report(home, tmp_path / "report.html", **options)
+        page.context.set_offline(True)
+        page.goto((tmp_path / "report.html").as_uri())
+        if page.locator("figure").count():
+            page.wait_for_selector("body.drawn")
+            page.wait_for_function(browsing.DRAWN)
+        assert page.locator("figure").count() == page.locator("figure .bk-Figure").count()
+        assert page.faults == []
+        return page.locator("body").inner_text()
+
+    return read

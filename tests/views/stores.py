@@ -77,6 +77,13 @@ class Writer:
             self.clock += seconds / 4
         self.ledger.commit(*entries)
 
+    def tried(self, point, outputs, label="", origin="tried", status="done"):
+        number = self.ledger.next_number
+        self.ledger.commit(
+            {"kind": "planned", "run": number, "inputs": point, "origin": origin, "label": label},
+            {"kind": "result", "run": number, "outcome": {"status": status, "outputs": outputs}},
+        )
+
     def fill(self, count, simulate=duct):
         design = self.space.design(count, np.random.default_rng(self.ledger.next_number))
         self.run(self.space.decode(design), simulate)

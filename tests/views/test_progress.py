@@ -47,7 +47,7 @@ def test_a_log_gets_each_piece_of_news_once_and_no_token(begin):
 def test_a_terminal_gets_the_link_and_a_panel(begin):
     writer, handlers = begin(), list(logging.getLogger("pbo_hpc").handlers)
     text = follow(writer, Terminal())
-    for part in (writer.home.token(), "7 of 30 runs: 6 done, 1 failed", "* profile", "[bold]"):
+    for part in (writer.home.token(), "7 of 30: 6 done, 1 failed", "* profile", "[bold]"):
         assert part in text
     assert "\x1b[2J" not in text
     assert logging.getLogger("pbo_hpc").handlers == handlers

@@ -8,6 +8,7 @@ from pbo_hpc.diagnostics.minimizers import Spread, best_control, nearest_runs
 from pbo_hpc.problem import Problem
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
+from pbo_hpc.views import labels
 from pbo_hpc.views.plots import series, timeline
 from pbo_hpc.views.terminal.text_plot import sketch
 from tests.views import stores
@@ -32,7 +33,7 @@ def done(number, length=5.0, bend=0.5, loss=0.0):
 @given(st.lists(values, max_size=20), st.lists(st.none() | values, min_size=2, max_size=9))
 def test_each_run_is_drawn_once_within_the_frame(losses, profile):
     runs = [done(number, loss=loss) for number, loss in enumerate(losses)]
-    tables = series.profile_tables(PROBLEM, runs, step(profile, 1.0))
+    tables = series.profile_layers(PROBLEM, runs, step(profile, 1.0))
     drawn = np.concatenate([tables[name]["y"] for name in ("done", "above", "below")])
     low, high = tables["frame"]["y"]
     assert len(drawn) == len(runs)
@@ -63,12 +64,12 @@ def test_a_sketch_of_a_rising_profile_rises():
 def test_lanes_are_as_many_as_the_attempts_that_overlap(times):
     spans = sorted(timeline.Span(start, start + length, 1, "done") for start, length in times)
     peak = max(sum(other.start <= span.start < other.end for other in spans) for span in spans)
-    assert max(timeline.timeline_tables(spans)["done"]["y"]) == peak
+    assert max(timeline.timeline_layers(spans)["done"]["y"]) == peak
 
 
 def test_convergence_measures_width_and_drift():
     history = {2: step([1.0, None, 3.0], 0.5).band()}
-    table = series.convergence_table(history, step([1.25, 2.0, 3.0], 0.1))
+    table = series.convergence_layer(history, step([1.25, 2.0, 3.0], 0.1))
     np.testing.assert_allclose(table["widest"], [1.0, 0.2])
     np.testing.assert_allclose(table["moved"], [0.25, np.nan])
 
@@ -113,7 +114,7 @@ def test_a_setting_gets_the_digits_that_its_range_needs():
 
 
 def test_a_narrow_band_gets_the_digits_to_show_it():
-    assert series.band_in_words(101325.26, 101325.1, 101325.4) == (
+    assert labels.band_in_words(101325.26, 101325.1, 101325.4) == (
         "101325.26",
         "101325.10 to 101325.40",
     )
@@ -131,3 +132,32 @@ def test_a_narrow_band_gets_the_digits_to_show_it():
 )
 def test_durations(seconds, text):
     assert formatting.duration(seconds) == text
+
+
+@pytest.mark.parametrize(
+    ("control", "wanted"),
+    [
+        ([2, 9], [2, 3, 4, 5, 6, 7, 8, 9]),
+        ([0.05, 0.32], [0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.32]),
+        ([-30, 45], [-30, -20, -10, 0, 10, 20, 30, 40, 45]),
+        ({"range": [1, 1000], "log": True}, [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000]),
+        ({"range": [2, 5], "integer": True}, [2, 3, 4, 5]),
+        ({"values": [1, 4, 9]}, [1, 4, 9]),
+    ],
+)
+def test_round_values_of_the_control(control, wanted):
+    problem = Problem.of(stores.settings(control={"length": control}))
+    assert labels.round_values(problem.space.control) == wanted
+
+
+def test_a_round_value_between_slices_has_a_tooltip_with_units():
+    layer = series.profile_layers(PROBLEM, [], step([2.0, 9.0], 0.5))["between"]
+    assert layer["tip"][0] == "profile at length = 3 m, interpolated\nloss = 3.00 Pa (2.50 to 3.50)"
+
+
+@quick
+@given(st.text("ab_ ", max_size=80), st.integers(5, 40))
+def test_a_wrapped_name_loses_no_letter(name, width):
+    lines = labels.wrapped(name, width).split("\n")
+    assert "".join(lines).replace(" ", "") == name.replace(" ", "")
+    assert max(map(len, lines)) <= width

@@ -116,7 +116,10 @@ def test_imported_runs_spend_no_budget(begin, capsys):
     assert (facts["failed"], facts["imported"], facts["spent"]) == (1, 1, 0)
     assert facts["failures"][0]["log"] is None
     status.show(writer.home)
-    assert "0 of 30: 0 done, 1 failed, 0 running (1 imported)" in capsys.readouterr().out
+    assert (
+        "0 done, 1 failed, 0 running; 1 imported, outside the budget; 0 of 30 spent"
+        in capsys.readouterr().out
+    )
 
 
 @pytest.mark.parametrize(
@@ -202,3 +205,34 @@ def test_the_tunnel_jumps_through_this_host_to_a_compute_node(begin, monkeypatch
     writer.leave()
     with pytest.raises(PboError, match="no live controller"):
         dashboard_link.describe(writer.home)
+
+
+@pytest.mark.parametrize(
+    ("state", "launched", "words"),
+    [
+        ("running", -3, "about "),
+        ("running", 360, "not known: run 8 was launched 6 min ago"),
+        ("running", None, "not known: no run has been in progress for 6 min"),
+        ("waiting", None, "about 7 s once it runs again"),
+    ],
+)
+def test_time_left_does_not_stand_still_through_a_delay(begin, capsys, state, launched, words):
+    writer = begin(runs=8)
+    writer.clock = time.time() - 380
+    writer.run([POINT] * 7, seconds=7)
+    if launched:
+        writer.clock = time.time() - launched
+        writer.start(POINT)
+    announce(writer, state=state)
+    status.show(writer.home)
+    text = capsys.readouterr().out
+    assert f"time left   {words}" in text
+    assert (status.summary(writer.home)["seconds_left"] is None) == ("not known" in words)
+
+
+def test_runs_that_break_a_limit_are_counted_apart(begin, capsys):
+    writer = begin(require=["mach <= 0.1"])
+    writer.run([POINT | {"bend": bend} for bend in (0.05, 0.5, 0.9)])
+    assert status.summary(writer.home)["feasible"] == 1
+    status.show(writer.home)
+    assert "3 done (1 meets the requirements), 0 failed" in capsys.readouterr().out

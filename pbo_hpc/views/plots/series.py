@@ -1,50 +1,61 @@
-"""What the plots of results show, as named tables of columns. No plotting library is involved.
+"""What the plots of results show, as named layers of columns. No plotting library is involved.
 
 A `tip` column holds the plain text that is shown under the mouse.
 """
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from pbo_hpc import formatting
-from pbo_hpc.diagnostics import BandHistory
+from pbo_hpc.diagnostics import BandHistory, successes
 from pbo_hpc.diagnostics.minimizers import heights
 from pbo_hpc.problem import Problem
 from pbo_hpc.space import Input
 from pbo_hpc.space.inputs import is_log
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
+from pbo_hpc.views.labels import band_tip, round_values, run_tip, with_units, wrapped
 
 Layer = dict[str, Any]
 Layers = dict[str, Layer]
 
 
-def profile_tables(problem: Problem, runs: Sequence[Run], step: Step | None) -> Layers:
-    """The profile, its band, and the runs around it.
+def profile_layers(
+    problem: Problem, runs: Sequence[Run], step: Step | None, others: Sequence[Step] = ()
+) -> Layers:
+    """The profile, its band, the `others` that it is compared with, and the runs around it.
 
     Poor runs would flatten the profile, so those far from it are drawn at the edge.
     Runs with no value sit in a `strip` of their own, on the side that no good run reaches.
     """
     band = step.band() if step else np.empty((4, 0))
-    done = [run for run in runs if run.status == "done"]
+    done = successes(problem, runs)
     values = np.array([problem.value(run) for run in done])
     aside = np.isin([run.number for run in done], step.outliers if step else [])
     eligible = problem.eligible(done) & ~aside
-    low, high = _window(band[1:], values, eligible, problem.sign)
+    named = np.array([bool(run.label) for run in done], dtype=bool) & ~aside
+    shown = [band[1:].ravel(), values[named], *(other.band()[1] for other in others)]
+    low, high = _window(np.concatenate(shown), values, eligible, problem.sign)
     gap = 0.06 * (high - low)
     row = low - 1.3 * gap if problem.sign > 0 else high + 1.3 * gap
     inside = (values >= low) & (values <= high)
     edge = np.where(values > high, high + gap / 3, low - gap / 3)
-    placed = _points(problem, done, np.where(inside, values, edge))
-    failed = [run for run in runs if run.status == "failed"]
+    y = np.where(inside, values, edge)
+    placed, height = (
+        _points(problem, done, y),
+        dict(zip((run.number for run in done), y, strict=True)),
+    )
+    failed = [run for run in runs if run.has_result and run.number not in height]
+    tried = _tried(runs)
     running = [run for run in runs if run.status == "running"]
     rows = int(bool(failed or running))
     edges = [low - 0.8 * gap, high + 0.8 * gap, *[row - gap / 2, row + gap / 2] * rows]
     frame = min(edges), max(edges)
     return {
-        **_band_tables(problem, band, step),
+        **_band_layers(problem, band, step),
         "done": select(placed, inside & eligible),
         "ineligible": select(placed, inside & ~eligible & ~aside),
         "above": select(placed, (values > high) & ~aside),
@@ -52,32 +63,48 @@ def profile_tables(problem: Problem, runs: Sequence[Run], step: Step | None) -> 
         "outliers": select(placed, aside),
         "failed": _points(problem, failed, np.full(len(failed), row)),
         "running": _points(problem, running, np.full(len(running), row)),
+        "tried": _labelled(
+            problem, tried, np.array([height.get(run.number, row) for run in tried])
+        ),
+        **{
+            f"{name} {index}": layer
+            for index, other in enumerate(others)
+            for name, layer in _band_layers(problem, other.band(), other).items()
+        },
+        "between": _between(problem, band),
         "strip": {"y0": [row - gap / 2] * rows, "y1": [row + gap / 2] * rows},
         "frame": {"x": ends(problem.space.control), "y": np.array(frame)},
     }
 
 
-def settings_table(problem: Problem, setting: Input, step: Step | None) -> Layer:
-    """One input's best value along the control."""
+def settings_layers(
+    problem: Problem, setting: Input, runs: Sequence[Run], step: Step | None
+) -> Layers:
+    """One input's best value along the control, and the user's own designs."""
     control = step.profile[problem.control] if step else []
     best = step.profile[setting.name] if step else []
     tips = [
-        problem.pairs({problem.control: at, setting.name: value})
+        with_units(problem, {problem.control: at, setting.name: value})
         for at, value in zip(control, best, strict=True)
     ]
-    return {"x": np.array(control, dtype=float), "y": heights(setting, best), "tip": tips}
+    tried = _tried(runs)
+    places = heights(setting, [run.inputs[setting.name] for run in tried])
+    return {
+        "best": {"x": np.array(control, dtype=float), "y": heights(setting, best), "tip": tips},
+        "tried": _labelled(problem, tried, places),
+    }
 
 
-def scatter_table(problem: Problem, setting: Input, runs: Sequence[Run]) -> Layer:
+def scatter_layer(problem: Problem, setting: Input, runs: Sequence[Run]) -> Layer:
     """Where runs lie, in the plane of the control and one input."""
     return {
         "x": np.array([run.inputs[problem.control] for run in runs], dtype=float),
         "y": heights(setting, [run.inputs[setting.name] for run in runs]),
-        "tip": [f"run {run.number} {run.status}\n{run.reason}".strip() for run in runs],
+        "tip": [run_tip(problem, run) for run in runs],
     }
 
 
-def convergence_table(history: BandHistory, step: Step | None) -> Layer:
+def convergence_layer(history: BandHistory, step: Step | None) -> Layer:
     """By step: the band's widest and mean width, and the largest distance from today's profile."""
     rows = {}
     count, latest = (step.runs, step.band()) if step else (0, np.empty((4, 0)))
@@ -111,21 +138,15 @@ def areas(x: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> Layer:
     }
 
 
-def band_in_words(value: float, lower: float, upper: float) -> tuple[str, str]:
-    """The value and its band, to as many digits as the band's width deserves."""
-    middle, *edges = formatting.alike([value, lower, upper], upper - lower)
-    return middle, " to ".join(edges)
-
-
-def select(table: Layer, wanted: np.ndarray) -> Layer:
+def select(layer: Layer, wanted: np.ndarray) -> Layer:
     rows = np.flatnonzero(wanted)
     return {
         name: cells[rows] if isinstance(cells, np.ndarray) else [cells[row] for row in rows]
-        for name, cells in table.items()
+        for name, cells in layer.items()
     }
 
 
-def _band_tables(problem: Problem, band: np.ndarray, step: Step | None) -> Layers:
+def _band_layers(problem: Problem, band: np.ndarray, step: Step | None) -> Layers:
     """A slice with no neighbour to join, as each of a discrete control is, gets a bar."""
     control, value, lower, upper = band
     tips = [_slice_tip(problem, step, index) for index in range(len(control))] if step else []
@@ -143,10 +164,38 @@ def _slice_tip(problem: Problem, step: Step, index: int) -> str:
     control, value, lower, upper = (cells[index] for cells in list(step.profile.values())[:4])
     if value is None:
         return ""
-    middle, band = band_in_words(value, lower, upper)
-    best = problem.pairs({each.name: step.profile[each.name][index] for each in problem.varied})
-    place = problem.pairs({problem.control: control})
-    return f"profile at {place}\n{problem.objective} = {middle} ({band})\n{best}"
+    best = {each.name: step.profile[each.name][index] for each in problem.varied}
+    place = with_units(problem, {problem.control: control})
+    result = band_tip(problem, problem.objective, value, lower, upper)
+    return f"profile at {place}\n{result}\n{with_units(problem, best)}"
+
+
+def _between(problem: Problem, band: np.ndarray) -> Layer:
+    """The profile at the round values of the control that lie between its slices."""
+    values = [at for at in round_values(problem.space.control) if band.size and at not in band[0]]
+    rows = np.array([[np.interp(at, band[0], row) for row in band[1:]] for at in values]).reshape(
+        -1, 3
+    )
+    known = ~np.isnan(rows[:, 0])
+    tips = [
+        f"profile at {with_units(problem, {problem.control: at})}, interpolated\n"
+        + band_tip(problem, problem.objective, *row)
+        for at, row in zip(compress(values, known), rows[known], strict=True)
+    ]
+    return {"x": np.array(values, dtype=float)[known], "y": rows[known, 0], "tip": tips}
+
+
+def _tried(runs: Sequence[Run]) -> list[Run]:
+    return [run for run in runs if run.origin == "tried" and run.has_result]
+
+
+def _labelled(problem: Problem, runs: Sequence[Run], y: np.ndarray) -> Layer:
+    """Each label points to the middle of the plot, so that it stays inside."""
+    places = problem.space.encode_control([run.inputs[problem.control] for run in runs])
+    labels = [wrapped(formatting.one_line(run.label), 24) for run in runs]
+    sides = ["left" if place < 0.5 else "right" for place in places]
+    shifts = [10 if side == "left" else -10 for side in sides]
+    return _points(problem, runs, y) | {"label": labels, "align": sides, "shift": shifts}
 
 
 def _window(
@@ -168,17 +217,4 @@ def _window(
 
 def _points(problem: Problem, runs: Sequence[Run], y: np.ndarray) -> Layer:
     x = np.array([run.inputs[problem.control] for run in runs], dtype=float)
-    return {"x": x, "y": y, "tip": [_run_tip(problem, run) for run in runs]}
-
-
-def _run_tip(problem: Problem, run: Run) -> str:
-    inputs = {each.name: run.inputs[each.name] for each in (problem.space.control, *problem.varied)}
-    found = problem.quantities(run)
-    outputs = {name: found.get(name) for name in (problem.objective, *problem.needed(found))}
-    result = (
-        problem.pairs(outputs) if run.status == "done" else formatting.why(run.reason, run.detail)
-    )
-    origin = "" if run.origin == "campaign" else f" ({run.origin})"
-    return "\n".join(
-        filter(None, [f"run {run.number} {run.status}{origin}", result, problem.pairs(inputs)])
-    )
+    return {"x": x, "y": y, "tip": [run_tip(problem, run) for run in runs]}

@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 
 INK, GREY, BLUE, RED, AMBER = "#22303c", "#7b8794", "#0b62a4", "#c5362c", "#e08a00"
-PALE = "#eceff2"
+PALE, PURPLE = "#eceff2", "#7b3294"
+# For the profiles that are compared with the campaign's own; told apart by the colour-blind too.
+OTHERS = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 BAND_ALPHA = 0.2
 STATUS_COLOURS = {"done": BLUE, "failed": RED, "interrupted": GREY, "running": AMBER}
 
 
 @dataclass(frozen=True)
 class Mark:
-    """How one of `series.profile_tables` is drawn; `bokeh` and `matplotlib` name its marker."""
+    """How one of `series.profile_layers` is drawn; `bokeh` and `matplotlib` name its marker."""
 
     label: str
     colour: str
@@ -28,6 +30,7 @@ MARKS = {
     "outliers": Mark("left out", RED, "square", "s", 8, filled=False),
     "failed": Mark("failed (no value)", RED, "x", "x", 8),
     "running": Mark("running", AMBER, "diamond", "d", 11),
+    "tried": Mark("from pbo try", PURPLE, "star", "*", 17, filled=False),
 }
 
 

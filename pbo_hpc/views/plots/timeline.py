@@ -42,12 +42,12 @@ def mean_busy(attempts: list[Span]) -> float:
     return sum(span.end - span.start for span in attempts) / (elapsed(attempts) or 1.0)
 
 
-def timeline_tables(attempts: list[Span]) -> Layers:
+def timeline_layers(attempts: list[Span]) -> Layers:
     """Bars by status, each in the lowest free lane, so that the stack's height is the slots in use.
 
     Times are local, in milliseconds.
     """
-    tables: Layers = {status: {"left": [], "right": [], "y": [], "tip": []} for status in STATUSES}
+    layers: Layers = {status: {"left": [], "right": [], "y": [], "tip": []} for status in STATUSES}
     free_from = np.full(len(attempts), -np.inf)
     offset = time.localtime().tm_gmtoff
     for span in attempts:
@@ -55,6 +55,6 @@ def timeline_tables(attempts: list[Span]) -> Layers:
         free_from[lane] = span.end
         tip = f"run {span.run} {span.status}, {formatting.duration(span.end - span.start)}"
         cells = (1000 * (span.start + offset), 1000 * (span.end + offset), lane + 1, tip)
-        for column, cell in zip(tables[span.status].values(), cells, strict=True):
+        for column, cell in zip(layers[span.status].values(), cells, strict=True):
             column.append(cell)
-    return tables
+    return layers

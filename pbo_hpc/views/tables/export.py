@@ -2,7 +2,9 @@
 
 import csv
 import io
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from pbo_hpc.store.home import Home
@@ -12,13 +14,23 @@ from pbo_hpc.views.snapshot import Snapshot
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 
-
-def profile_csv(home: Home, at: Iterable[Any] | None = None) -> str:
-    return _as_csv(Results(Snapshot.read(home)).profile(at))
+log = logging.getLogger(__name__)
 
 
-def runs_csv(home: Home) -> str:
-    return _as_csv(run_columns(Snapshot.read(home)))
+def profile_csv(
+    home: Home,
+    at: Iterable[Any] | None = None,
+    require: Sequence[str] = (),
+    file: Path | None = None,
+) -> str:
+    snapshot = Snapshot.read(home, file).requiring(require)
+    if require:
+        log.info("Required: %s", "; ".join(snapshot.settings["objective"]["require"]))
+    return _as_csv(Results(snapshot).profile(at))
+
+
+def runs_csv(home: Home, file: Path | None = None) -> str:
+    return _as_csv(run_columns(Snapshot.read(home, file)))
 
 
 def _as_csv(columns: Columns) -> str:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from pbo_hpc.errors import InputError, PboError
+from pbo_hpc.files import CAMPAIGN
 from pbo_hpc.store.format import BAND
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.steps import Arrays, Step
@@ -22,24 +24,25 @@ Folder = str | os.PathLike[str]
 
 def open_campaign(folder: Folder, out: Folder | None = None) -> "CampaignReader":
     """Open a campaign, read-only, even while it runs. `out` is its `--out`, if it had one."""
-    return CampaignReader(Home(Path(folder if out is None else out).expanduser().resolve()))
+    own, home = (Path(each).expanduser().resolve() for each in (folder, out or folder))
+    return CampaignReader(Home(home), own / CAMPAIGN)
 
 
 class CampaignReader:
     """Each call reads the store again, so it sees the runs that have ended since the last."""
 
-    def __init__(self, home: Home) -> None:
-        self._home = home
-        self._results = Results(Snapshot.read(home))
+    def __init__(self, home: Home, file: Path) -> None:
+        self._read = partial(Snapshot.read, home, file)
+        self._results = Results(self._read())
 
     def __repr__(self) -> str:
-        snapshot = Snapshot.read(self._home)
+        snapshot = self._read()
         spent = f"{snapshot.ledger.spent()} of {snapshot.budget} runs"
         return f"<Campaign {snapshot.settings['name']}: {snapshot.state()[0]}, {spent}>"
 
     def runs(self) -> pd.DataFrame:
         """One row a run, with the columns of `pbo export --runs`."""
-        return _frame(run_columns(Snapshot.read(self._home)))
+        return _frame(run_columns(self._read()))
 
     def profile(self, at: Iterable[Any] | None = None) -> pd.DataFrame:
         """The profile, its 95% band and the best inputs, at these control values or on a grid."""
@@ -47,7 +50,9 @@ class CampaignReader:
 
     def predict(self, points: pd.DataFrame | Iterable[Mapping[str, Any]]) -> pd.DataFrame:
         """The objective and its 95% band at new points: dicts, or the rows of a DataFrame."""
-        optimizer = self._current().optimizer
+        results = self._current()
+        results.warn_of_edit()
+        optimizer = results.optimizer
         if not isinstance(points, pd.DataFrame):
             return optimizer.predict([points] if isinstance(points, Mapping) else points)
         inputs = points.filter(items=optimizer.space.names).to_dict("records")
@@ -88,8 +93,11 @@ class CampaignReader:
 
     def _current(self) -> Results:
         """The last fit serves for as long as no result has changed."""
-        fresh = Results(Snapshot.read(self._home))
-        if fresh.digest != self._results.digest:
+        fresh = Results(self._read())
+        if (fresh.digest, fresh.snapshot.edit) != (
+            self._results.digest,
+            self._results.snapshot.edit,
+        ):
             self._results = fresh
         return self._results
 

@@ -1,6 +1,7 @@
 """What `pbo run` shows: a line for each run that ends, and on a terminal a live panel too."""
 
 import logging
+import math
 import sys
 import time
 from contextlib import ExitStack, suppress
@@ -19,6 +20,7 @@ from pbo_hpc.store.steps import Step
 from pbo_hpc.views.dashboard_link import link
 from pbo_hpc.views.snapshot import Snapshot
 from pbo_hpc.views.terminal.text_plot import sketch
+from pbo_hpc.views.time_left import time_left_in_words
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -105,11 +107,10 @@ class Progress:
 
     def _panel(self, snapshot: Snapshot) -> Group:
         width, counts = min(self._console.width, 100), snapshot.ledger.counts()
-        spent, left = snapshot.ledger.spent(), snapshot.seconds_left()
-        tally = ", ".join(f"{counts[status]} {status}" for status in ("done", "failed", "running"))
+        spent, left = snapshot.ledger.spent(), time_left_in_words(snapshot)
         lines = [
-            f"{spent} of {snapshot.budget} runs: {tally}"
-            + (f"; about {formatting.duration(left)} left" if left else ""),
+            f"runs: {snapshot.counts_in_words(counts)}",
+            *[f"time left: {left}"] * bool(left),
             f"widest band: {snapshot.widest_in_words()}",
         ]
         plot = []
@@ -124,7 +125,9 @@ def _ending(snapshot: Snapshot, run: Run) -> str:
     place = problem.pairs({problem.control: run.inputs.get(problem.control)})
     start = f"run {run.number} {run.status} at {place}"
     if run.status == "done":
-        return f"{start}: {problem.pairs({problem.objective: problem.value(run)})}"
+        value = problem.value(run)
+        result = "" if math.isnan(value) else problem.pairs({problem.objective: value})
+        return f"{start}: {', '.join(filter(None, [result, snapshot.remark(run, ())]))}"
     why = formatting.why(run.reason, run.detail)
     log = snapshot.log(run)
     return f"{start}: {why} (see {log})" if why and log else start

@@ -4,6 +4,7 @@ import shutil
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from pbo_hpc import formatting
@@ -12,8 +13,9 @@ from pbo_hpc.simulator.attempt import LOST_AFTER
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.runs import Run
 from pbo_hpc.views.dashboard_link import job_in_words, link
-from pbo_hpc.views.snapshot import Snapshot
+from pbo_hpc.views.snapshot import STATUSES, Snapshot
 from pbo_hpc.views.terminal.text_plot import sketch
+from pbo_hpc.views.time_left import seconds_left, time_left_in_words
 
 REFRESH = 2.0
 QUEUE_REFRESH = 30.0  # sites limit how often SLURM may be asked
@@ -28,17 +30,19 @@ NEXT = {
 }
 
 
-def summary(home: Home, budget: int | None = None) -> dict[str, Any]:
+def summary(home: Home, budget: int | None = None, file: Path | None = None) -> dict[str, Any]:
     """The status as JSON values. `budget` stands in for that of a campaign that has not started."""
-    return _facts(Snapshot.read(home), budget)
+    return _facts(Snapshot.read(home, file), budget)
 
 
-def show(home: Home, budget: int | None = None, watch: bool = False) -> None:
+def show(
+    home: Home, budget: int | None = None, watch: bool = False, file: Path | None = None
+) -> None:
     """Print the status. With `watch`, keep it fresh until the campaign finishes, or Ctrl-C."""
     terminal = sys.stdout.isatty()
     with suppress(KeyboardInterrupt):
         while True:
-            snapshot = Snapshot.read(home)
+            snapshot = Snapshot.read(home, file)
             facts = _facts(snapshot, budget)
             text = screen(snapshot, facts, *shutil.get_terminal_size())
             print("\x1b[H\x1b[J" * (watch and terminal) + text, flush=True)
@@ -74,22 +78,22 @@ def _facts(snapshot: Snapshot, budget: int | None) -> dict[str, Any]:
     if not heartbeat:
         counts["running"] = 0
         counts.update(_unwatched(home, run) for run in ledger.having("running"))
-    statuses = ("done", "failed", "running", "waiting", "uncollected", "abandoned", "excluded")
     widest = snapshot.widest()
     return {
         "name": snapshot.settings["name"] if started else home.folder.resolve().name,
         "state": state,
         "message": message,
-        **{status: counts[status] for status in statuses},
+        **{status: counts[status] for status in (*STATUSES, "uncollected")},
+        "feasible": snapshot.feasible if started else 0,
         "imported": sum(run.origin == "imported" for run in ledger.runs.values()),
         "spent": ledger.spent(),
         "budget": snapshot.budget if started else budget,
         "parallel": snapshot.slots if started else None,
         "core_hours": ledger.core_hours(),
-        "seconds_left": 0.0 if state == "finished" else snapshot.seconds_left(),
+        "seconds_left": 0.0 if state == "finished" else seconds_left(snapshot),
         "widest_band": widest and {"width": widest[0], "at": widest[1]},
         "outliers": step.outliers if step else [],
-        "failures": [_failure(snapshot, *group) for group in snapshot.failures().items()],
+        "failures": [_failure(snapshot, runs) for runs in snapshot.failures()],
         "controller": heartbeat
         and {
             "host": heartbeat.process.host,
@@ -97,6 +101,7 @@ def _facts(snapshot: Snapshot, budget: int | None) -> dict[str, Any]:
             "job": heartbeat.process.job,
         },
         "dashboard": link(home, heartbeat),
+        "edited": snapshot.edit.notice or None,
         "damage": list(snapshot.damage),
     }
 
@@ -117,23 +122,28 @@ def _unwatched(home: Home, run: Run) -> str:
     return "running" if alive else "waiting"
 
 
-def _failure(snapshot: Snapshot, reason: str, runs: list[Run]) -> dict[str, Any]:
-    log = snapshot.log(runs[-1])
+def _failure(snapshot: Snapshot, runs: list[Run]) -> dict[str, Any]:
+    log, reason = snapshot.log(runs[-1]), runs[-1].reason or "no reason given"
     numbers = [run.number for run in runs]
     return {"reason": reason, "runs": numbers, "detail": runs[-1].detail, "log": log and str(log)}
 
 
 def _rows(snapshot: Snapshot, facts: dict[str, Any], width: int) -> list[tuple[str, str]]:
     rows = [("", formatting.one_line(facts["message"], 3 * width))] if facts["message"] else []
-    rows += [("runs", _counts(facts) + snapshot.unbudgeted()), ("controller", _controller(facts))]
+    if snapshot.ledger.settings:
+        rows.append(("runs", snapshot.counts_in_words(facts)))
+    else:
+        rows.append(("runs", f"0 of {facts['budget']}" if facts["budget"] else "none"))
+    rows.append(("controller", _controller(facts)))
+    if facts["edited"]:
+        rows.append(("edited", facts["edited"]))
     if facts["uncollected"]:
         ended = formatting.counted(facts["uncollected"], "run")
         rows.append(("", f"{ended} ended since; resuming collects the results"))
     if facts["dashboard"]:
         rows.append(("dashboard", "`pbo dashboard` gives the link"))
-    if facts["seconds_left"]:
-        once = "" if facts["controller"] else " once it runs again"
-        rows.append(("time left", f"about {formatting.duration(facts['seconds_left'])}{once}"))
+    if facts["state"] != "finished" and (left := time_left_in_words(snapshot)):
+        rows.append(("time left", left))
     if facts["core_hours"]:
         rows.append(("cost", f"{formatting.number(facts['core_hours'], 3)} core-hours so far"))
     if step := snapshot.step:
@@ -145,16 +155,6 @@ def _rows(snapshot: Snapshot, facts: dict[str, Any], width: int) -> list[tuple[s
     rows += _failure_rows(facts["failures"], width)
     rows += [("damaged", f"{path}; resuming mends it") for path in facts["damage"]]
     return rows
-
-
-def _counts(facts: dict[str, Any]) -> str:
-    always, at_times = ("done", "failed", "running"), ("waiting", "abandoned", "excluded")
-    text = ", ".join(
-        f"{facts[status]} {status}"
-        for status in (*always, *at_times)
-        if facts[status] or status in always
-    )
-    return text if facts["budget"] is None else f"{facts['spent']} of {facts['budget']}: {text}"
 
 
 def _controller(facts: dict[str, Any]) -> str:

@@ -4,76 +4,61 @@
 # mypy: disable-error-code="attr-defined, arg-type, call-arg"
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from bokeh.models import (
-    BasicTicker,
     ColumnDataSource,
-    CustomJSTicker,
-    CustomJSTickFormatter,
     DataRange1d,
-    FixedTicker,
     HoverTool,
     Legend,
     LegendItem,
-    PlainText,
-    Range1d,
 )
-from bokeh.plotting import figure
 
 from pbo_hpc.problem import Problem
-from pbo_hpc.space import Choice, Input, Ordered
-from pbo_hpc.space.inputs import is_log
-from pbo_hpc.views.plots import series, timeline
+from pbo_hpc.space import Input
+from pbo_hpc.views.plots import timeline
 from pbo_hpc.views.plots.series import Layers
 from pbo_hpc.views.plots.style import (
     AMBER,
     BAND_ALPHA,
     BLUE,
     GREY,
-    INK,
     MARKS,
+    OTHERS,
     PALE,
+    PURPLE,
     RED,
     STATUS_COLOURS,
     opacity,
 )
+from pbo_hpc.views.web import axes
 
+SMALL, MEDIUM, LARGE = 220, 340, 480  # heights in pixels
 TIP = '<div style="white-space: pre-line; max-width: 30em">@tip</div>'
-SHORT_NUMBER = """
-const size = Math.abs(tick), rounded = Number(tick.toPrecision(6))
-return size >= 1e-3 && size < 1e6 ? `${rounded}` : rounded.toExponential()
+WRAPPING_LEGEND = """
+.bk-grid { display: flex; flex-wrap: wrap; gap: 0 12px !important; width: max-content;
+           max-width: calc(100cqw - 100px); }
+.bk-label { white-space: normal; overflow-wrap: anywhere; }
 """
-LOG_TICKS = """
-const {start, end} = cb_data, decades = Math.log10(end / start), ticks = []
-if (!(decades > 0 && decades < 700)) return ticks
-const stride = Math.ceil(decades / 6)
-const mantissas = decades < 0.7 ? [1, 1.2, 1.5, 2, 3, 4, 5, 6, 8] : decades < 2.7 ? [1, 2, 5] : [1]
-const first = stride * Math.floor(Math.log10(start) / stride)
-for (let power = first; 10 ** power <= end; power += stride)
-    ticks.push(...mantissas.map((mantissa) => mantissa * 10 ** power))
-const inside = ticks.filter((tick) => start <= tick && tick <= end)
-return inside.length > 1 ? inside : [start, end]
-"""
-MOST_TICKS = 12
 
 
 @dataclass
 class Chart:
-    """A figure with a data source for each named table. A layer with no data has no legend."""
+    """A figure with a data source for each named layer. A layer with no data has no legend."""
 
     figure: Any
     sources: dict[str, Any] = field(default_factory=dict)
     entries: list[tuple[str, LegendItem]] = field(default_factory=list)
 
-    def draw(self, glyph: str, table: str, *columns: Any, label: str = "", **style: Any) -> Any:
-        source = self.sources.setdefault(table, ColumnDataSource(name=table))
+    def draw(self, glyph: str, layer: str, *columns: Any, label: str = "", **style: Any) -> Any:
+        source = self.sources.setdefault(layer, ColumnDataSource(name=layer))
         source.data.update({name: [] for name in columns if isinstance(name, str)})
         renderer = getattr(self.figure, glyph)(*columns, source=source, **style)
         if label:
-            self.entries.append((table, LegendItem(label=label, renderers=[renderer])))
+            self.entries.append((layer, LegendItem(label=label, renderers=[renderer])))
         return renderer
 
     def finish(self, hovered: list[Any]) -> "Chart":
@@ -91,33 +76,31 @@ class Chart:
                 click_policy="hide",
                 margin=0,
                 padding=4,
-                spacing=12,
+                stylesheets=[WRAPPING_LEGEND],
             )
             self.figure.add_layout(legend, "above")
         return self
 
-    def fill(self, tables: Layers) -> "Chart":
-        for name, table in tables.items():
-            self.sources[name].data = table
+    def fill(self, layers: Layers) -> "Chart":
+        for name, layer in layers.items():
+            self.sources[name].data = layer
         for name, item in self.entries:
-            item.visible = len(next(iter(tables.get(name, {}).values()), ())) > 0
+            item.visible = len(next(iter(layers.get(name, {}).values()), ())) > 0
         return self
 
 
-def profile_chart(problem: Problem, height: int, runs: int) -> Chart:
-    chart = _along_control(problem, problem.label(problem.objective), height)
+def profile_chart(problem: Problem, height: int, runs: int, others: Sequence[str] = ()) -> Chart:
+    """`others` are the legend's entries for further profiles."""
+    chart = Chart(axes.along_control(problem, problem.label(problem.objective), height))
     chart.draw("hstrip", "strip", "y0", "y1", color=PALE)
-    chart.draw("patches", "band", "xs", "ys", label="95% band", **_shade())
-    chart.draw("segment", "bars", "x", "lower", "x", "upper", color=BLUE, line_width=2)
-    hovered = [chart.draw("scatter", "bars", "x", "y", color=BLUE, size=8)]
+    hovered = _draw_band(chart, "", BLUE, "profile", "95% band")
+    for index, label in enumerate(others):
+        hovered += _draw_band(chart, f" {index}", OTHERS[index % len(OTHERS)], label)
     for name, mark in MARKS.items():
-        fill, alpha = mark.colour if mark.filled else None, opacity(runs * (name != "running"))
-        style = {"marker": mark.bokeh, "size": mark.size, "line_color": mark.colour, "alpha": alpha}
-        hovered.append(
-            chart.draw("scatter", name, "x", "y", label=mark.label, fill_color=fill, **style)
-        )
-    hovered.append(chart.draw("line", "profile", "x", "y", label="profile", color=BLUE, width=2.5))
-    chart.entries.insert(0, chart.entries.pop())
+        crowd = 0 if name in ("running", "tried") else runs
+        hovered.append(_draw_mark(chart, name, mark.label, opacity(crowd)))
+    hovered.append(chart.draw("scatter", "between", "x", "y", alpha=0, size=10))
+    _draw_labels(chart)
     frame = chart.draw("scatter", "frame", "x", "y", alpha=0)
     chart.figure.y_range = DataRange1d(renderers=[frame], range_padding=0)
     return chart.finish(hovered)
@@ -125,17 +108,19 @@ def profile_chart(problem: Problem, height: int, runs: int) -> Chart:
 
 def settings_chart(problem: Problem, setting: Input, height: int) -> Chart:
     """An input's `best` value along the control, and the `spread` or `shares` of the draws."""
-    chart = _plane(problem, setting, height)
+    chart = Chart(axes.plane(problem, setting, height))
     chart.draw("patches", "spread", "xs", "ys", **_shade())
     chart.draw("scatter", "shares", "x", "y", size="size", marker="square", **_shade())
     chart.sources["shares"].data["size"] = []
     if setting.count == np.inf:
         chart.draw("line", "best", "x", "y", color=BLUE, width=1.5)
-    return chart.finish([chart.draw("scatter", "best", "x", "y", color=BLUE, size=4)])
+    best = chart.draw("scatter", "best", "x", "y", color=BLUE, size=4)
+    _draw_labels(chart)
+    return chart.finish([best, _draw_mark(chart, "tried")])
 
 
 def failures_chart(problem: Problem, setting: Input, height: int) -> Chart:
-    chart = _plane(problem, setting, height)
+    chart = Chart(axes.plane(problem, setting, height))
     chart.draw("scatter", "done", "x", "y", color=GREY, size=4, alpha=0.4)
     failed = chart.draw(
         "scatter", "failed", "x", "y", color=RED, marker="x", size=8, line_width=1.5
@@ -146,8 +131,8 @@ def failures_chart(problem: Problem, setting: Input, height: int) -> Chart:
 def convergence_chart(problem: Problem, height: int) -> Chart:
     unit = problem.units[problem.objective]
     label = f"width in {problem.objective}" + (f" ({unit})" if unit else "")
-    chart = _chart("runs", label, height, y_axis_type="log")
-    _whole_ticks(chart.figure.xaxis)
+    chart = Chart(axes.blank("runs", label, height, y_axis_type="log"))
+    axes.whole_ticks(chart.figure.xaxis)
     chart.draw("line", "steps", "x", "moved", label="distance from latest profile", color=AMBER)
     chart.draw("line", "steps", "x", "mean", label="mean band", color=GREY, width=1.5)
     chart.draw("line", "steps", "x", "widest", label="widest band", color=BLUE, width=2)
@@ -156,9 +141,9 @@ def convergence_chart(problem: Problem, height: int) -> Chart:
     return chart.finish([])
 
 
-def checks_chart(problem: Problem, height: int) -> Chart:
-    label = problem.label(problem.objective)
-    chart = _chart(f"simulated {label}", "predicted from the other runs", height)
+def checks_chart(problem: Problem, quantity: str, height: int) -> Chart:
+    label = problem.label(quantity)
+    chart = Chart(axes.blank(f"simulated {label}", "predicted from the other runs", height))
     diagonal = chart.draw("line", "diagonal", "x", "x", color=GREY, line_dash="dashed")
     hovered = []
     for name, colour in (("inside", BLUE), ("outside", RED)):
@@ -170,8 +155,9 @@ def checks_chart(problem: Problem, height: int) -> Chart:
 
 
 def timeline_chart(height: int) -> Chart:
-    chart = _chart(f"time ({time.localtime().tm_zone})", "slots", height, x_axis_type="datetime")
-    _whole_ticks(chart.figure.yaxis)
+    label = f"time ({time.localtime().tm_zone})"
+    chart = Chart(axes.blank(label, "slots", height, x_axis_type="datetime"))
+    axes.whole_ticks(chart.figure.yaxis)
     chart.figure.xaxis.formatter.update(
         milliseconds="%H:%M:%S.%1N",
         seconds="%H:%M:%S",
@@ -200,68 +186,35 @@ def timeline_chart(height: int) -> Chart:
     return chart.finish(bars)
 
 
-def _chart(x_label: str, y_label: str, height: int, **options: Any) -> Chart:
-    """Labels are `PlainText`, as Bokeh would read a bare string with `$$` in it as TeX."""
-    plot = figure(
-        height=height,
-        sizing_mode="stretch_width",
-        tools="box_zoom,pan,reset,save",
-        x_axis_label=PlainText(x_label),
-        y_axis_label=PlainText(y_label),
-        toolbar_inner=True,
-        **options,
+def _draw_band(chart: Chart, suffix: str, colour: str, label: str, shade: str = "") -> list[Any]:
+    """A profile's layers, whose names end in `suffix`. Returns those that have tooltips."""
+    line, band, bars = (name + suffix for name in ("profile", "band", "bars"))
+    dash = [8, 5] if suffix else []  # so that a profile under it shows
+    drawn = [
+        chart.draw("line", line, "x", "y", label=label, color=colour, width=2.5, line_dash=dash),
+        chart.draw("scatter", bars, "x", "y", color=colour, size=8),
+        chart.draw("segment", bars, "x", "lower", "x", "upper", color=colour, line_width=2),
+        chart.draw("patches", band, "xs", "ys", label=shade, **_shade(colour)),
+    ]
+    if not shade:
+        chart.entries[-1][1].renderers = drawn[::-1]  # one click hides them all
+    return drawn[:2]
+
+
+def _draw_mark(chart: Chart, name: str, label: str = "", alpha: float = 1.0) -> Any:
+    mark = MARKS[name]
+    style = {"marker": mark.bokeh, "size": mark.size, "line_color": mark.colour, "alpha": alpha}
+    fill = mark.colour if mark.filled else None
+    return chart.draw("scatter", name, "x", "y", label=label, fill_color=fill, **style)
+
+
+def _draw_labels(chart: Chart) -> None:
+    style = {"text_baseline": "middle", "text_font_size": "12px", "text_color": PURPLE}
+    chart.draw(
+        "text", "tried", "x", "y", "label", text_align={"field": "align"}, x_offset="shift", **style
     )
-    plot.toolbar.update(logo=None, autohide=True)
-    for axis in plot.axis:
-        axis.update(axis_label_text_font_style="normal", axis_label_text_color=INK)
-        axis.update(minor_tick_line_color=None, axis_line_color=GREY, major_tick_line_color=GREY)
-    plot.grid.grid_line_color = PALE
-    for axis, name in ((plot.xaxis, "x_axis_type"), (plot.yaxis, "y_axis_type")):
-        if options.get(name) == "log":
-            axis.ticker = CustomJSTicker(major_code=LOG_TICKS)
-            axis.formatter = CustomJSTickFormatter(code=SHORT_NUMBER)
-    return Chart(plot)
+    chart.sources["tried"].data.update(align=[], shift=[])
 
 
-def _along_control(problem: Problem, y_label: str, height: int, **options: Any) -> Chart:
-    control = problem.space.control
-    label = problem.label(control.name)
-    chart = _chart(label, y_label, height, **_axis("x", control, 0.02), **options)
-    _setting_ticks(chart.figure.xaxis, control)
-    return chart
-
-
-def _plane(problem: Problem, setting: Input, height: int) -> Chart:
-    margin = 0.5 / (setting.count - 1) if isinstance(setting, Choice) else 0.05
-    chart = _along_control(
-        problem, problem.label(setting.name), height, **_axis("y", setting, margin)
-    )
-    _setting_ticks(chart.figure.yaxis, setting)
-    return chart
-
-
-def _axis(side: str, setting: Input, margin: float) -> dict[str, Any]:
-    """The options for an axis that spans an input's whole range, and a little more."""
-    return {
-        f"{side}_range": Range1d(*series.ends(setting, margin)),
-        f"{side}_axis_type": "log" if is_log(setting) else "linear",
-    }
-
-
-def _setting_ticks(axis: Any, setting: Input) -> None:
-    if isinstance(setting, Choice):
-        axis.ticker = FixedTicker(ticks=list(range(setting.width)))
-        names = (PlainText(str(choice)[:24]) for choice in setting.choices)
-        axis.major_label_overrides = dict(enumerate(names))
-    elif isinstance(setting, Ordered) and setting.count <= MOST_TICKS:
-        axis.ticker = FixedTicker(ticks=list(setting.values))
-    elif not isinstance(setting, Ordered) and setting.count < np.inf and not is_log(setting):
-        _whole_ticks(axis)
-
-
-def _whole_ticks(axis: Any) -> None:
-    axis.ticker = BasicTicker(min_interval=1)
-
-
-def _shade() -> dict[str, Any]:
-    return {"fill_color": BLUE, "fill_alpha": BAND_ALPHA, "line_color": None}
+def _shade(colour: str = BLUE) -> dict[str, Any]:
+    return {"fill_color": colour, "fill_alpha": BAND_ALPHA, "line_color": None}

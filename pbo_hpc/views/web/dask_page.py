@@ -8,6 +8,7 @@ from distributed import Scheduler
 from distributed.dashboard.components.scheduler import env
 from distributed.dashboard.core import BokehApplication
 from distributed.dashboard.scheduler import template_variables
+from distributed.diagnostics.task_stream import TaskStreamPlugin
 from tornado.ioloop import IOLoop
 
 
@@ -19,6 +20,9 @@ async def add_page(scheduler: Scheduler, name: str, build: Callable[[Document], 
         document.template_variables.update(variables)
         build(document)
 
+    # Left to itself, Dask records tasks only from the first visit to its task stream.
+    if TaskStreamPlugin.name not in scheduler.plugins:
+        scheduler.add_plugin(TaskStreamPlugin(scheduler))
     variables = template_variables(scheduler)
     variables["pages"].insert(0, name)
     page = BokehApplication({f"/{name}": open_page}, scheduler, template_variables=variables)

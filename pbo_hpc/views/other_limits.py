@@ -1,0 +1,77 @@
+"""`--require`: the campaign's requirements, with some of them changed or added.
+
+A given line takes the place of the campaign's limit on the same side of the same quantity. The
+other limits stay, so that asking about one never drops another unnoticed.
+"""
+
+import ast
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise, product
+
+from pbo_hpc.errors import InputError
+from pbo_hpc.formulas import Requirement
+from pbo_hpc.formulas.syntax import names_in, parse
+
+MOST_ALTERNATIVES = 6  # each costs a fit of the model, and a colour in the plot
+
+
+def merged(own: Sequence[str], given: Sequence[str]) -> list[str]:
+    """The lines of `require` that hold once `given` are put in."""
+    replaced = {limit for line in given for limit in _limits(line)}
+    lines = []
+    for line in own:
+        parts = list(_conditions(_tree(line)))
+        kept = [ast.unparse(part) for part in parts if _limit(part) not in replaced]
+        lines += [line] if len(kept) == len(parts) else kept
+    return [*lines, *given]
+
+
+def alternatives(given: Sequence[str]) -> list[tuple[str, ...]]:
+    """Lines that set the same limit are compared with each other. The rest hold in each case."""
+    groups = defaultdict(list)
+    for line in dict.fromkeys(given):
+        groups[_limits(line)].append(line)
+    if (count := math.prod(map(len, groups.values()))) > MOST_ALTERNATIVES:
+        raise InputError(
+            f"--require: these make {count} cases to compare; give at most {MOST_ALTERNATIVES}"
+        )
+    return list(product(*groups.values())) if given else []
+
+
+def _tree(line: str) -> ast.expr:
+    try:
+        return parse(line, Requirement.EXAMPLE)
+    except InputError as error:
+        raise InputError(f"--require {line[:80]!r}: {error}") from None
+
+
+def _limits(line: str) -> frozenset[tuple[str, str]]:
+    return frozenset(map(_limit, _conditions(_tree(line))))
+
+
+def _conditions(node: ast.expr) -> Iterator[ast.expr]:
+    """The parts that must all hold: `1 < a < 2 and b > 0` has three."""
+    match node:
+        case ast.BoolOp(op=ast.And(), values=parts):
+            for part in parts:
+                yield from _conditions(part)
+        case ast.Compare(left=first, ops=operators, comparators=rest):
+            for operator, (left, right) in zip(operators, pairwise([first, *rest]), strict=True):
+                yield ast.Compare(left, [operator], [right])
+        case _:
+            yield node
+
+
+def _limit(condition: ast.expr) -> tuple[str, str]:
+    """The quantity that a condition compares with a fixed value, and from which side."""
+    if isinstance(condition, ast.Compare):
+        left, operator, right = condition.left, condition.ops[0], condition.comparators[0]
+        if (on_left := any(names_in(left))) != any(names_in(right)):
+            quantity = ast.unparse(left if on_left else right)
+            if isinstance(operator, ast.Lt | ast.LtE | ast.Gt | ast.GtE):
+                upper = isinstance(operator, ast.Lt | ast.LtE) == on_left
+                return quantity, "upper" if upper else "lower"
+            return quantity, "equal"
+    return ast.unparse(condition), ""
