@@ -34,14 +34,18 @@ def told(x: np.ndarray, y: np.ndarray, **settings: object) -> ProfileOptimizer:
 
 
 def time_decisions(x: np.ndarray, y: np.ndarray, steps: int, **settings: object) -> dict:
+    return time_steps(lambda runs: told(x[:runs], y[:runs], **settings), len(y), steps)
+
+
+def time_steps(knowing: Callable[[int], ProfileOptimizer], total: int, steps: int) -> dict:
     """Decide from cold, then after each of the last `steps` runs, from the stored state.
 
     "point" is the median seconds to the next point, and "whole" to the profile as well.
     """
     state, seconds = {}, []
-    for runs in range(len(y) - steps, len(y) + 1):
+    for runs in range(total - steps, total + 1):
         started = time.process_time()
-        optimizer = told(x[:runs], y[:runs], **settings)
+        optimizer = knowing(runs)
         optimizer.restore(state)
         optimizer.ask(1)
         asked = time.process_time()

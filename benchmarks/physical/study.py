@@ -119,7 +119,7 @@ class Study:
 
     def optima(self) -> pd.DataFrame:
         """The stored best design, and its objective `y`, at each control value."""
-        return pd.read_csv(self.file, float_precision="round_trip")
+        return pd.read_csv(self.file)
 
     def truth(self) -> tuple[np.ndarray, np.ndarray]:
         optima = self.optima()

@@ -18,9 +18,9 @@ AMPERES = 1e-4 * np.r_[
 ]  # fmt: skip
 
 
-def matching(load_c, shunt_l, series_l, series_c, turns):
+def matching(load_c, shunt_l, series_l, series_c, turns, band=BAND):
     """The reflection of a transformer and an LC ladder before an RC load; in pF and nH."""
-    s = 2j * np.pi * BAND[:, None]
+    s = 2j * np.pi * band[:, None]
     impedance = 1 / (1 / LOAD + s * load_c * 1e-12 + 1 / (s * shunt_l * 1e-9))
     impedance += s * series_l * 1e-9 + 1 / (s * series_c * 1e-12)
     impedance *= turns**2

@@ -1,0 +1,84 @@
+"""Time a decision at 150 runs, with 200 parts and with 25 conditions, and find its peak memory.
+
+python -m benchmarks.physical.scale. Each case has a new process, so that the peak is its own.
+A decision is made as a campaign makes it: a new optimizer gets every run and the stored state.
+"""
+
+import argparse
+import resource
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
+from multiprocessing import get_context
+
+import numpy as np
+import pandas as pd
+from scipy.stats import qmc
+from threadpoolctl import threadpool_limits
+
+from benchmarks.decisions import time_steps
+from benchmarks.physical.simulators import circuits, structures
+from benchmarks.physical.studies import STUDIES
+from benchmarks.physical.study import Limit
+from benchmarks.report import markdown
+from pbo_hpc import ProfileOptimizer
+
+SWEEP = np.linspace(circuits.BAND[0], circuits.BAND[-1], 100)
+BAR_LIMITS = (
+    *(Limit(f"bar{bar}", f"abs(stress{bar})", "<=", 160) for bar in range(15)),
+    *(Limit(f"strut{bar}", f"buckling{bar}", "<=", 0.5) for bar in range(10)),
+)
+
+
+def bars(**design):
+    """The truss, with an output of its own for each bar."""
+    outputs = structures.truss(**design)
+    vectors = {name: outputs.pop(name) for name in ("stress", "buckling")}
+    return outputs | {f"{n}{bar}": row for n in vectors for bar, row in enumerate(vectors[n])}
+
+
+CASES = {
+    "200 parts": replace(STUDIES["matching"], simulate=partial(circuits.matching, band=SWEEP)),
+    "25 conditions": replace(
+        STUDIES["truss"], simulate=bars, objective="7850 * volume", limits=BAR_LIMITS
+    ),
+}
+
+
+def measure(case: str, runs: int, steps: int) -> dict[str, float]:
+    study = CASES[case]
+    designs = study.designs(qmc.LatinHypercube(len(study.names), rng=0).random(runs))
+    points = pd.DataFrame(designs).to_dict("records")
+    results = [study.result(point, parts=True) for point in points]
+
+    def told(count: int) -> ProfileOptimizer:
+        optimizer = ProfileOptimizer(**study.settings(parts=True) | {"runs": runs + 50}, initial=10)
+        for point, result in zip(points[:count], results[:count], strict=True):
+            optimizer.tell(point, result)
+        return optimizer
+
+    with threadpool_limits(1):
+        told(12).ask()  # loads the compiled code
+        seconds = time_steps(told, runs, steps)
+    return {
+        "next point, s": seconds["point"],
+        "with the profile, s": seconds["whole"],
+        "from cold, s": seconds["cold"],
+        "peak memory, GiB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--runs", type=int, default=150)
+    parser.add_argument("--steps", type=int, default=3, help="decisions to take the median of")
+    options = parser.parse_args()
+    job = partial(measure, runs=options.runs, steps=options.steps)
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        table = pd.DataFrame(pool.map(job, options.cases), pd.Index(options.cases, name="case"))
+    print(markdown(table.reset_index()))
+
+
+if __name__ == "__main__":
+    main()
