@@ -90,7 +90,7 @@ def test_a_page_outlives_a_kill_and_ends_with_a_stop(rig, page):
 
 @pytest.mark.slow
 def test_a_page_waits_for_slurm_and_follows_a_hand_over(rig, slurm, page):
-    rig.edit(slurm={"controller": {"walltime": "2m"}, "directives": ["--hold"]})
+    rig.edit(slurm={"controller": {"walltime": "2m", "directives": []}, "directives": ["--hold"]})
     rig.pbo("submit")
     address, first = watch(rig, page, "waiting"), rig.heartbeat().process.job
     assert browsing.tile(page, "slots in use").inner_text() == "0 of 2"
