@@ -13,7 +13,7 @@ from pbo_hpc.profile import methods
 from pbo_hpc.profile.published import method
 from pbo_hpc.surrogates.base import Array, Paths, Surrogate
 from pbo_hpc.surrogates.published.layer import NUGGET, correlation
-from pbo_hpc.surrogates.published.models import VecchiaPosterior
+from pbo_hpc.surrogates.published.models import VecchiaPosterior, pick
 from pbo_hpc.surrogates.spectral import spectrum, waves
 
 BATCH = 512
@@ -34,9 +34,9 @@ class ExactPosterior(VecchiaPosterior):
             prior = waves(frequencies, places.T).T @ amplitudes
             return prior + correlation(places, self.places) @ update
 
-        def in_batches(points: Array) -> Array:
+        def in_batches(points: Array, which: Array | None = None) -> Array:
             batches = np.array_split(self.warp(points), 1 + len(points) // BATCH)
-            return np.vstack([draw(batch) for batch in batches]).T
+            return pick(np.vstack([draw(batch) for batch in batches]).T, which)
 
         return in_batches
 
@@ -51,6 +51,7 @@ def _matern_spectrum(dim: int, rng: np.random.Generator) -> tuple[Array, Array]:
 @dataclass(frozen=True)
 class WithExactDraws:
     surrogate: Surrogate
+    joint = False
 
     def advance(self, x: Array, y: Array, chain: Array | None, rng: np.random.Generator) -> Array:
         return self.surrogate.advance(x, y, chain, rng)

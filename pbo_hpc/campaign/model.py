@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from pbo_hpc.diagnostics import successes
 from pbo_hpc.problem import Problem
 from pbo_hpc.profile import ProfileOptimizer
 from pbo_hpc.store.runs import Run
@@ -32,7 +33,9 @@ def rebuild(
         map=map,
     )
     for run in results:
-        optimizer.tell(run.inputs, run.outputs if run.status == "done" else None)
+        optimizer.tell(
+            run.inputs, run.outputs if run.status == "done" else None, trusted=run.trusted
+        )
     for run in pending:
         optimizer.add_pending(run.inputs)
     if chains:
@@ -41,11 +44,15 @@ def rebuild(
 
 
 def take_step(
-    optimizer: ProfileOptimizer, settings: Mapping[str, Any], results: Sequence[Run], number: int
+    optimizer: ProfileOptimizer,
+    settings: Mapping[str, Any],
+    results: Sequence[Run],
+    number: int,
+    final: bool = True,
 ) -> tuple[Step, Arrays]:
     """The estimate of an optimizer that knows `results`, as the store keeps it."""
-    estimate = optimizer.estimate()
-    done = [run.number for run in results if run.status == "done"]
+    estimate = optimizer.estimate() if final else optimizer.working_estimate()
+    done = [run.number for run in successes(optimizer.problem, results)]
     step = Step(
         number,
         len(results),
@@ -53,6 +60,7 @@ def take_step(
         plain_columns(estimate.profile),
         {name: float(weight) for name, weight in estimate.weights.items()},
         [done[row] for row in optimizer.outliers()],
+        final,
     )
     return step, {name: getattr(estimate, name) for name in DIMENSIONS}
 

@@ -25,11 +25,12 @@ OPERATORS: dict[type, Callable[..., Any]] = {
 BY_ENTRY: dict[str, Callable[..., Any]] = {
     name: getattr(np, name)
     for name in (
-        *("abs", "sqrt", "exp", "log", "log2", "log10", "floor", "ceil", "hypot"),
+        *("abs", "sqrt", "exp", "log", "log2", "log10", "floor", "ceil"),
         *("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"),
         *("radians", "degrees"),
     )
-}
+} | {"hypot": lambda x, y: np.sqrt(x * x + y * y)}  # several times faster than NumPy's
+TWO_ARGUMENTS = ("atan2", "hypot")
 # Each reduces the first axis: the entries of one vector, or else its several arguments.
 REDUCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "max": lambda values: values.max(axis=0),
@@ -57,7 +58,7 @@ def evaluate(node: ast.expr, values: Values) -> Any:
         case ast.BinOp(op=operator, left=left, right=right):
             return OPERATORS[type(operator)](*operands([left, right], values))
         case ast.List(elts=items):
-            return join(operands(items, values, same_length=False), rank(values))
+            return join([evaluate(item, values) for item in items], rank(values))
         case ast.Subscript(value=vector, slice=index):
             return _pick(np.atleast_1d(evaluate(vector, values)), index, node)
         case ast.Call(func=ast.Name(id=name), args=arguments) if name in BY_ENTRY:
@@ -69,10 +70,10 @@ def evaluate(node: ast.expr, values: Values) -> Any:
     raise InputError(f"'{ast.unparse(node)}' is a condition, where a number is needed")
 
 
-def operands(nodes: list[ast.expr], values: Values, same_length: bool = True) -> list[Any]:
+def operands(nodes: list[ast.expr], values: Values) -> list[Any]:
     found = [evaluate(node, values) for node in nodes]
     lengths = {len(value) for value in found if np.ndim(value)} - {1}
-    if same_length and len(lengths) > 1:
+    if len(lengths) > 1:
         texts = " and ".join(f"'{ast.unparse(node)}'" for node in nodes)
         raise InputError(
             f"{texts} have {' and '.join(map(str, sorted(lengths)))} entries; vectors that are "

@@ -16,6 +16,7 @@ import numpy as np
 from pbo_hpc.errors import InputError
 from pbo_hpc.formulas.arithmetic import Values, evaluate, operands, rank
 from pbo_hpc.formulas.formula import Expression
+from pbo_hpc.formulas.syntax import children
 
 # Two sides are equal if they differ by less than this share of their terms' sizes. Inputs are
 # written to 12 digits, and 0.1 + 0.2 must meet a limit of 0.3.
@@ -88,20 +89,33 @@ def _equal(left: ast.expr, right: ast.expr, values: Values) -> np.ndarray:
 
 def _excess(left: ast.expr, right: ast.expr, values: Values) -> np.ndarray:
     """left - right, and exactly 0 where only rounding parts them."""
-    (first, size), (second, other_size) = _sum(left, values), _sum(right, values)
-    operands([left, right], {left: first, right: second})
-    excess = np.subtract(first, second, dtype=float)
+    (first, size), (second, other_size) = _sized(left, values), _sized(right, values)
+    excess = np.subtract(*operands([left, right], {left: first, right: second}), dtype=float)
     return np.where(np.abs(excess) < ROUNDING * (size + other_size), 0.0, excess)
 
 
-def _sum(node: ast.expr, values: Values) -> tuple[Any, Any]:
-    """An expression's value, and the total size of the terms that are added to make it."""
+def _sized(node: ast.expr, values: Values) -> tuple[Any, Any]:
+    """An expression's value, and the size that it would have if none of its terms cancelled."""
+    if node in values or not _may_cancel(node):
+        return (value := evaluate(node, values)), np.abs(value)
+    inner = {child: _sized(child, values) for child in children(node)}
+    value = evaluate(node, {**values, **{child: each[0] for child, each in inner.items()}})
+    sizes = {child: each[1] for child, each in inner.items()}
     match node:
-        case ast.BinOp(op=ast.Add() | ast.Sub(), left=left, right=right) if node not in values:
-            (first, size), (second, other_size) = _sum(left, values), _sum(right, values)
-            return evaluate(node, {left: first, right: second}), size + other_size
-    value = evaluate(node, values)
-    return value, np.abs(value)
+        case ast.BinOp(op=ast.Sub(), left=left, right=right):
+            return value, sizes[left] + sizes[right]
+        case ast.BinOp(op=ast.Div(), right=right):
+            sizes[right] = inner[right][0]
+    return value, np.abs(evaluate(node, {**values, **sizes}))
+
+
+def _may_cancel(node: ast.expr) -> bool:
+    match node:
+        case ast.BinOp(op=ast.Add() | ast.Sub() | ast.Mult() | ast.Div()) | ast.List():
+            return True
+        case ast.UnaryOp(op=ast.USub()) | ast.Call(func=ast.Name(id="sum" | "mean")):
+            return True
+    return False
 
 
 def _opposite(margin: np.ndarray) -> np.ndarray:

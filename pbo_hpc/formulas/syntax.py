@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from pbo_hpc.errors import InputError, suggest
-from pbo_hpc.formulas.arithmetic import BY_ENTRY, FUNCTIONS, OPERATORS
+from pbo_hpc.formulas.arithmetic import BY_ENTRY, FUNCTIONS, OPERATORS, TWO_ARGUMENTS
 
 MAX_LENGTH = 10_000
 MAX_DEPTH = 100
@@ -83,7 +83,7 @@ def _check(node: ast.AST, depth: int = 0) -> None:
         case ast.Call(func=ast.Name(id=name)) if name not in FUNCTIONS:
             raise InputError(f"unknown function '{name}'; {suggest(name, FUNCTIONS)}")
         case ast.Call(func=ast.Name(id=name), args=arguments, keywords=keywords):
-            wanted = BY_ENTRY[name].nin if name in BY_ENTRY else len(arguments) or 1  # type: ignore[attr-defined]
+            wanted = 1 + (name in TWO_ARGUMENTS) if name in BY_ENTRY else len(arguments) or 1
             if keywords or len(arguments) != wanted:
                 raise InputError(f"{name}() takes {wanted} unnamed argument{'s' * (wanted > 1)}")
         case ast.Subscript(slice=index):

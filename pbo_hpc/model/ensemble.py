@@ -1,27 +1,28 @@
 """The posterior as a list of blocks. Each is a small task that any process can work out alone."""
 
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
+from pbo_hpc.formulas.arithmetic import Values
 from pbo_hpc.model.failures import Viability
-from pbo_hpc.model.fitting import Member
+from pbo_hpc.model.fitting import Map, Seed, State
+from pbo_hpc.model.targets import Targets
+from pbo_hpc.model.threads import one_thread
 from pbo_hpc.space import Space
 from pbo_hpc.surrogates.base import Array, Paths
 
-Map = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
+CACHED = 200_000  # draws of parts worked on at a time, so that they stay in the processor's cache
 
 
 @dataclass(frozen=True)
 class Effort:
     """How much work goes into a posterior."""
 
-    sweeps: int  # further advances of the chains
+    advances: int  # of the chains, beyond those of the fit
     blocks: int
     draws: int  # in each block
     followed: int  # of those, how many have their own minimizer searched for
@@ -30,35 +31,66 @@ class Effort:
     @property
     def thorough(self) -> bool:
         """Whether it is for a profile to report, and not for a decision."""
-        return self.sweeps > 0
+        return self.advances > 0
 
 
-QUICK = Effort(sweeps=0, blocks=8, draws=32, followed=5, rounds=7)
-THOROUGH = Effort(sweeps=5, blocks=24, draws=16, followed=12, rounds=16)
+QUICK = Effort(advances=0, blocks=8, draws=32, followed=5, rounds=7)
+THOROUGH = Effort(advances=5, blocks=24, draws=16, followed=8, rounds=9)
 
 
 @dataclass(frozen=True)
 class Block:
-    """Joint draws from one chain state: of the objective, then of each requirement's margin."""
+    """Joint draws from one chain state of each group. Each call gives the same draws.
 
-    members: tuple[Member, ...]
+    `which` picks some of them, as for `Paths`.
+    """
+
+    states: tuple[State, ...]
+    targets: Targets
     count: int
-    seed: tuple[int, ...]
+    seed: Seed
+
+    def draw(self, points: Array, which: Array | None = None) -> Array:
+        """The objective and the margins, (1 + limits, count, points)."""
+        count = self.count if which is None else len(which)
+        batches = [self.targets.evaluate(each, count) for each in self.values(points, which)]
+        return np.concatenate(batches, axis=2)
+
+    def branches(self, points: Array, which: Array | None = None) -> tuple[Array, Array]:
+        """Those of `Targets.branches`."""
+        count = self.count if which is None else len(which)
+        goal, limits = zip(
+            *(self.targets.branches(each, count) for each in self.values(points, which)),
+            strict=True,
+        )
+        return np.concatenate(goal, axis=2), np.concatenate(limits, axis=2)
+
+    def values(self, points: Array, which: Array | None = None) -> Iterator[list[Values]]:
+        """What each expression is to be evaluated with, for one batch of points after another."""
+        parts = max((state.group.parts for state in self.states), default=1)
+        count = self.count if which is None else len(which)
+        batch = max(32, CACHED // (parts * count)) if parts > 1 else len(points)
+        problem = self.targets.problem
+        used = any(
+            each.inputs for each in (problem.goal, *problem.limits, *problem.formulas.values())
+        )
+        for start in range(0, len(points), batch):
+            rows = slice(start, start + batch)
+            picked = which if which is None or which.shape[1] == 1 else which[:, rows]
+            draws: dict[str, Array] = {}
+            for state, paths in zip(self.states, self._paths, strict=True):
+                draws |= state.group.restore(paths(points[rows], picked))
+            inputs = problem.space.arrays(points[rows]) if used else {}
+            yield list(self.targets.values(inputs, draws))
 
     @cached_property
-    def paths(self) -> Paths:
-        """A function from points to (outputs, count, points). Each call gives the same draws."""
+    def _paths(self) -> list[Paths]:
         rng = np.random.default_rng(self.seed)
-        paths = [member.posterior().paths(self.count, rng) for member in self.members]
-        # Margins stay in standard deviations, but with their zero put back.
-        zeros = [0.0, *(each.target.centre / each.target.scale for each in self.members[1:])]
-        return lambda points: np.array(
-            [path(points) + zero for path, zero in zip(paths, zeros, strict=True)]
-        )
+        return [state.posterior().paths(self.count, rng) for state in self.states]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A worker makes `paths` anew, which costs less than sending them."""
-        return Block, (self.members, self.count, self.seed)
+        """A worker makes the paths anew, which costs less than sending them."""
+        return Block, (self.states, self.targets, self.count, self.seed)
 
 
 @dataclass(frozen=True)
@@ -79,8 +111,8 @@ class Region:
 @dataclass(frozen=True)
 class Ensemble:
     region: Region
-    x: Array  # the successful runs
-    y: Array
+    x: Array  # the runs that the model has
+    targets: Targets
     hints: Array  # (any, dim): minimizers from the step before
     blocks: tuple[Block, ...]
     effort: Effort
@@ -91,9 +123,12 @@ class Ensemble:
         return self.region.space
 
     def draw(self, points: Array) -> Array:
-        """Joint draws (outputs, count, points)."""
-        tasks = [(block, points) for block in self.blocks]
-        return np.concatenate(list(self.map(_draw, tasks)), axis=1)
+        """The objective and the margins, (1 + limits, count, ...), at points (..., dim)."""
+        flat = points.reshape(-1, points.shape[-1])
+        # A few points cost less than sending the blocks to workers.
+        spread = self.map if len(flat) > 500 else map
+        draws = np.concatenate(list(spread(_draw, [(each, flat) for each in self.blocks])), axis=1)
+        return draws.reshape(*draws.shape[:2], *points.shape[:-1])
 
 
 def feasible_values(draws: Array, admitted: Array) -> Array:
@@ -103,17 +138,7 @@ def feasible_values(draws: Array, admitted: Array) -> Array:
     return np.where(admitted & (draws[1:] >= 0).all(axis=0), draws[0], np.inf)
 
 
-def one_thread() -> AbstractContextManager[Any]:
-    """Keep BLAS to one thread: at these sizes more are slower, and they change the rounding."""
-    return _thread_pools().limit(limits=1, user_api="blas")
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
 def _draw(task: tuple[Block, Array]) -> Array:
     block, points = task
     with one_thread():
-        return block.paths(points)
+        return block.draw(points)

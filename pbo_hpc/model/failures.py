@@ -34,7 +34,7 @@ def runnable(outcomes: Sequence[bool]) -> float:
 
 
 @dataclass(frozen=True)
-class _Committee:
+class Committee:
     """The folds' classifiers as plain arrays, so that workers need not import scikit-learn."""
 
     support: Array  # (vectors, dim)
@@ -45,7 +45,7 @@ class _Committee:
     @classmethod
     def train(
         cls, x: Array, works: Array, fold: Array, sharpness: float, penalty: float
-    ) -> "_Committee":
+    ) -> "Committee":
         from sklearn.svm import SVC  # slow to import, and many campaigns never need it
 
         gamma = sharpness / x.shape[1]
@@ -67,7 +67,7 @@ class _Committee:
 @dataclass(frozen=True)
 class Viability:
     failed: Array = field(default_factory=lambda: np.empty((0, 0)))
-    committee: _Committee | None = None
+    committee: Committee | None = None
 
     @classmethod
     def learn(cls, worked: Array, failed: Array) -> "Viability":
@@ -81,7 +81,7 @@ class Viability:
         # A failure let through counts twice as much as a success shut out. No fence is an option.
         chosen, fewest = None, 0.85 * sizes[1]
         for setting in SETTINGS:
-            committee = _Committee.train(x, works, fold, *setting)
+            committee = Committee.train(x, works, fold, *setting)
             passed = committee.scores(x)[np.arange(len(x)), fold] > 0.3
             if (mistakes := np.where(works < 0, passed, 0.5 * ~passed).sum()) < fewest:
                 chosen, fewest = committee, mistakes

@@ -5,54 +5,39 @@ at once, as imported ones do, the last fifth is held back for that purpose.
 """
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from pbo_hpc.model.groups import Group
+from pbo_hpc.model.threads import one_thread
 from pbo_hpc.surrogates.base import Array, Posterior, Surrogate
-from pbo_hpc.surrogates.pathwise import PathwisePosterior
 
-MEMORY = 0.9  # what is left of a score after one more run
-SURPRISE = 4.0  # the most that one run can move the log odds
+Map = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
+Seed = tuple[int, ...]
 
-
-@dataclass(frozen=True)
-class Target:
-    """One modelled output, standardized."""
-
-    x: Array
-    y: Array
-    centre: float
-    scale: float
-
-    @classmethod
-    def standardize(cls, x: Array, values: Array) -> "Target":
-        centre, scale = values[0], 1.0
-        if spread := np.ptp(values):  # dividing by it first keeps tiny values' squares above zero
-            centre, scale = values.mean(), spread * (values / spread).std()
-        return cls(x, (values - centre) / scale, float(centre), float(scale))
-
-    def restore(self, y: Array) -> Array:
-        return self.centre + self.scale * y
+MEMORY = 0.9  # what is left of a score after one more run, so that the last ten or so count
+LARGEST_MOVE = 4.0  # of the log odds by one run, so that a single odd run can't decide
 
 
 @dataclass(frozen=True)
-class Member:
-    """One state of one surrogate of one output."""
+class State:
+    """One state of one surrogate's chain, with the group that it is for."""
 
     surrogate: Surrogate
-    target: Target
-    state: Array
+    group: Group
+    parameters: Array
 
     def posterior(self) -> Posterior:
-        return self.surrogate.condition(self.target.x, self.target.y, self.state)
+        return self.surrogate.condition(self.group.x, self.group.y, self.parameters)
 
 
 @dataclass(frozen=True)
 class Fit:
-    """The chains of one output's surrogates, and how each has scored."""
+    """The chains of one group's surrogates, and how each has scored."""
 
     chains: Mapping[str, Array] = field(default_factory=dict)
     scores: Array = field(default_factory=lambda: np.zeros(0))
@@ -63,72 +48,67 @@ class Fit:
     def weights(self) -> dict[str, float]:
         return dict(zip(self.chains, softmax(self.scores).tolist(), strict=True))
 
+    def is_current(self, group: Group) -> bool:
+        runs = len(group.x)
+        return bool(self.chains) and (self.seen, self.digest) == (runs, _digest(group, runs))
 
-def refit(
-    fit: Fit, surrogates: Mapping[str, Surrogate], target: Target, rng: np.random.Generator
-) -> Fit:
+
+def refit(task: tuple[Fit, Mapping[str, Surrogate], Group, Seed]) -> Fit:
     """Carry the chains on to the runs as they are now."""
-    x, y = target.x, target.y
-    if fit.chains and (fit.seen, fit.digest) == (len(y), _digest(target, len(y))):
-        return fit
+    fit, surrogates, group, seed = task
+    x, y, rng = group.x, group.y, np.random.default_rng(seed)
     chains, scores, seen = dict(fit.chains), fit.scores, fit.seen
-    if not chains or fit.digest != _digest(target, seen) or len(y) > 2 * seen:
-        # Chains that have seen other data, or far less, can be stuck where those data put them.
-        chains, scores, seen = {}, np.zeros(len(surrogates)), len(y)
-        if len(surrogates) > 1:
-            seen -= len(y) // 5
-            chains = {
-                name: surrogate.advance(x[:seen], y[:seen], None, rng)
-                for name, surrogate in surrogates.items()
-            }
-    if len(surrogates) > 1 and seen < len(y):
-        forecasts = [_forecasts(surrogates[name], target, chains[name], seen) for name in chains]
-        for run in np.transpose(forecasts):
-            scores = MEMORY * scores + np.maximum(run - run.max(), -SURPRISE)
-    chains = {
-        name: surrogate.advance(x, y, chains.get(name), rng)
-        for name, surrogate in surrogates.items()
-    }
-    return Fit(chains, scores, len(y), _digest(target, len(y)))
+    with one_thread():
+        if not chains or fit.digest != _digest(group, seen) or len(x) > 2 * seen:
+            # Chains that have seen other data, or far less, can be stuck where those put them.
+            chains, scores, seen = {}, np.zeros(len(surrogates)), len(x)
+            if len(surrogates) > 1:
+                seen -= len(x) // 5
+                chains = {
+                    name: surrogate.advance(x[:seen], y[..., :seen], None, rng)
+                    for name, surrogate in surrogates.items()
+                }
+        if len(surrogates) > 1 and seen < len(x):
+            forecasts = [_forecasts(surrogates[name], group, chains[name], seen) for name in chains]
+            for run in np.transpose(forecasts):
+                scores = MEMORY * scores + np.maximum(run - run.max(), -LARGEST_MOVE)
+        chains = {
+            name: surrogate.advance(x, y, chains.get(name), rng)
+            for name, surrogate in surrogates.items()
+        }
+    return Fit(chains, scores, len(x), _digest(group, len(x)))
 
 
-def members(
-    fit: Fit,
-    surrogates: Mapping[str, Surrogate],
-    target: Target,
-    count: int,
-    sweeps: int,
-    rng: np.random.Generator,
-) -> list[Member]:
-    """`count` states, shared out by weight, from the chains and from `sweeps` more advances.
+def sample_states(task: tuple[Fit, Mapping[str, Surrogate], Group, int, int, Seed]) -> list[State]:
+    """So many states, shared out by weight, from the chains and from so many more advances.
 
     The first third of those are left out, as a chain may still be catching up with the last runs.
     """
+    fit, surrogates, group, count, advances, seed = task
     edges = np.rint(np.cumsum([0, *fit.weights.values()]) * count).astype(int)
-    chosen = []
+    chosen, rng = [], np.random.default_rng(seed)
     for (name, chain), share in zip(fit.chains.items(), np.diff(edges), strict=True):
         stretches = [chain]
-        for _ in range(sweeps if share else 0):
-            stretches.append(surrogates[name].advance(target.x, target.y, stretches[-1], rng))
+        with one_thread():
+            for _ in range(advances if share else 0):
+                stretches.append(surrogates[name].advance(group.x, group.y, stretches[-1], rng))
         states = np.vstack(stretches[len(stretches) // 3 :])[::-1]
         spaced = np.arange(share) * len(states) // max(share, 1)
-        chosen += [Member(surrogates[name], target, state) for state in states[spaced]]
+        chosen += [State(surrogates[name], group, state) for state in states[spaced]]
     return chosen
 
 
-def _forecasts(surrogate: Surrogate, target: Target, chain: Array, first: int) -> Array:
-    densities = []
-    for state in chain[::-2]:
-        posterior = Member(surrogate, target, state).posterior()
-        assert isinstance(posterior, PathwisePosterior)  # only the default surrogates are weighed
-        densities.append(posterior.log_forecasts(first))
+def _forecasts(surrogate: Surrogate, group: Group, chain: Array, first: int) -> Array:
+    densities = [
+        State(surrogate, group, state).posterior().log_forecasts(first) for state in chain[::-2]
+    ]
     return logsumexp(densities, axis=0) - np.log(len(densities))
 
 
-def _digest(target: Target, runs: int) -> int:
+def _digest(group: Group, runs: int) -> int:
     """A checksum of the first runs' settings and of their outputs' order.
 
     Unlike the outputs themselves, their order is the same however they are standardized.
     """
-    order = np.argsort(target.y[:runs], kind="stable")
-    return zlib.crc32(order.tobytes(), zlib.crc32(target.x[:runs].tobytes()))
+    order = np.argsort(group.y[..., :runs], kind="stable")
+    return zlib.crc32(order.tobytes(), zlib.crc32(group.x[:runs].tobytes()))

@@ -17,20 +17,13 @@ LARGEST = 1e150  # an output beyond this is an overflow, and its square can't be
 
 
 @dataclass(frozen=True)
-class Observations:
-    """The finished runs as arrays."""
-
-    x: Array  # (successes, dim)
-    # (outputs, successes): the objective, negated when maximizing, then the margin of each
-    # requirement on outputs, which is 0 or more where it holds
-    outputs: Array
-    failed: Array  # (failures, dim)
-
-
-@dataclass(frozen=True)
 class Success:
+    """`trusted` is the user's word that the result is real, however odd it looks."""
+
     inputs: Point
     outputs: dict[str, Array]
+    value: float = np.nan  # of the objective
+    trusted: bool = False
 
 
 @dataclass
@@ -41,14 +34,15 @@ class History:
     outcomes: list[bool] = field(default_factory=list)  # of all finished runs, in order
     pending: list[Point] = field(default_factory=list)
     _encoded: tuple[Array, Array] | None = None
+    _checked: set[tuple[int, ...]] = field(default_factory=set)  # outputs' lengths that fit
 
     @property
     def space(self) -> Space:
         return self.problem.space
 
-    def add(self, point: Mapping[str, Any], result: Any) -> None:
+    def add(self, point: Mapping[str, Any], result: Any, trusted: bool = False) -> None:
         parsed = self.space.parse(point)
-        run = self._read(parsed, result)
+        run = self._read(parsed, result, trusted)
         if len(self.done) + len(self.failed) >= MAX_RUNS:
             raise InputError(f"runs: the limit is {MAX_RUNS:,}; leave some out")
         self.forget(parsed)
@@ -71,29 +65,15 @@ class History:
     def finished(self) -> tuple[Array, Array]:
         """The settings of the runs that succeeded, and of those that failed."""
         if self._encoded is None:
-            self._encoded = (
-                self.space.encode(run.inputs for run in self.done),
-                self.space.encode(self.failed),
-            )
+            succeeded = self.space.encode(run.inputs for run in self.done)
+            self._encoded = succeeded, self.space.encode(self.failed)
         return self._encoded
 
     def known(self) -> Array:
         """Every setting that has been run or is running."""
         return np.vstack([*self.finished(), self.space.encode(self.pending)])
 
-    def observations(self) -> Observations:
-        x, failed = self.finished()
-        problem = self.problem
-        margins = np.empty((len(problem.limits), len(x)))
-        for row, line in zip(margins, problem.limits, strict=True):
-            row[:] = [line.margin(problem.arrays(run)) for run in self.done]
-            # Where a condition is undefined it does not hold.
-            defined = np.abs(row) < LARGEST
-            row[~defined] = -np.abs(row[defined]).max(initial=0.0) or -1.0
-        values = problem.sign * np.array([problem.value(run) for run in self.done])
-        return Observations(x, np.vstack([values, margins]), failed)
-
-    def _read(self, point: Point, result: Any) -> Success | None:
+    def _read(self, point: Point, result: Any, trusted: bool) -> Success | None:
         """None for a failed run."""
         problem = self.problem
         if not isinstance(result, Mapping):
@@ -107,16 +87,23 @@ class History:
                     f"the result has no output '{name}'; tell() needs a dict with "
                     f"{', '.join(needed)}, or else {suggest(name, map(str, result))}"
                 )
-        run = Success(point, {name: _numbers(name, result[name]) for name in needed})
-        finite = all((np.abs(entries) < LARGEST).all() for entries in run.outputs.values())
-        return run if finite and abs(problem.value(run)) < LARGEST else None
+        kept = dict.fromkeys([*needed, *(name for name in problem.goal.outputs if name in result)])
+        outputs = {name: _numbers(name, result[name]) for name in kept}
+        if not all(problem.possible(name, outputs[name], LARGEST) for name in kept):
+            return None
+        run = Success(point, outputs)
+        if (lengths := tuple(map(len, outputs.values()))) not in self._checked:
+            problem.broken(run)  # raises if they don't fit a requirement
+            self._checked.add(lengths)
+        value = problem.value(run)
+        return Success(point, outputs, value, trusted) if abs(value) < LARGEST else None
 
 
 def _numbers(name: str, value: Any) -> Array:
     with suppress(TypeError, ValueError, OverflowError):
-        if len(entries := np.array(value, dtype=float).ravel()):
+        if not np.iscomplexobj(value) and len(entries := np.array(value, dtype=float).ravel()):
             return entries
     raise InputError(
-        f"{name}: {value!r} is not a number; tell() takes a number, a dict of outputs, "
-        "or None for a failed run"
+        f"{name}: {value!r:.80} is not a number; tell() takes a number, a dict of outputs that "
+        "are real numbers or lists of them, or None for a failed run"
     )

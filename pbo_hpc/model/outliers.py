@@ -1,66 +1,55 @@
-"""Runs whose outputs can't be believed, such as those of a solver that diverged and exited well.
+"""Runs whose outputs can't be believed yet, such as those of a solver that diverged silently.
 
 One such run would spoil the whole fit, so it is set aside. But a narrow well or a cliff looks just
-the same at first. So the optimizer runs a setting right beside it, and takes it back if they agree.
+the same at first. So the optimizer runs a setting right beside it. A result is real once that
+check, a repeat, or its neighbours agree with it, and so are others like it from then on.
 """
 
-import zlib
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
-from pbo_hpc.model.history import Observations
 from pbo_hpc.space import Space
 from pbo_hpc.surrogates.base import Array
-from pbo_hpc.surrogates.kernels import squared_distances
+from pbo_hpc.surrogates.kernels import SAME, squared_distances
+from pbo_hpc.surrogates.reference import Reference
 
-BESIDE = 0.01  # how far from a doubted run its check is made
-GULF = 1000.0  # a gap this many times the range of the other outputs needs no model to be seen
-SURPRISE = 10.0  # otherwise, this many times the typical standardized leave-one-out error
-APART = 4.0  # or a gap this many times the others' range, above them
-FEWEST_RUNS = 15  # for those tests
+BESIDE = 5e-4  # how far from an outlier its check is made: within any well that is of use
+NEAR = 0.02  # a run this close can confirm an outlier alone
+FEWEST_RUNS = 5
+# An outlier is further from its forecast than so many deviations, or than a Student t is with this
+# chance if runs are few, and then by a further half of the outputs' own deviation.
+DEVIATIONS, CHANCE = 10.0, 1e-8
+MOST_SINGLED_OUT = 3  # by leave-one-out; each costs a fit
+ALIKE = 3.0  # a confirmed outlier vouches for others that are up to this many times as far out
 
 
 @dataclass(frozen=True)
-class Doubt:
-    """One output of one run is `miss` away from what the other runs suggest."""
+class Screening:
+    """Masks over the successful runs."""
 
-    run: int
-    output: int
-    miss: float
-    checksum: int  # of the run, whose number changes if earlier ones are removed
-
-    @classmethod
-    def about(cls, runs: Observations, run: int, output: int, miss: float) -> "Doubt":
-        checksum = zlib.crc32(runs.x[run].tobytes() + runs.outputs[:, run].tobytes())
-        return cls(run, output, miss, checksum)
-
-    def stands(self, runs: Observations) -> bool:
-        """Whether the run is still there, and no run beside it agrees with it."""
-        if self.run >= len(runs.x) or self != self.about(runs, self.run, self.output, self.miss):
-            return False
-        values = runs.outputs[self.output]
-        gaps = np.abs(values[_near(runs.x, self.run)] - values[self.run])
-        return not (gaps < 0.5 * self.miss).any()
+    aside: Array  # left out of the model
+    in_doubt: Array  # of those, the ones that may yet prove real
+    error_codes: Array  # of those, the ones that stand for a failed run
 
 
-def absurd(runs: Observations) -> tuple[set[int], set[int]]:
-    """The runs beyond a gulf, and those of them that would be good news if they were true.
+def screen(x: Array, outputs: Iterable[Array], believed: Array, trusted: Array) -> Screening:
+    """`outputs` are (entries, runs).
 
-    Good news is believed once a run beside it is similar, though not the very same number: that is
-    an error code.
+    Runs that are `believed` stay unless they give error codes, and `trusted` ones in any case.
     """
-    found: set[int] = set()
-    hopeful: set[int] = set()
-    for output, values in enumerate(runs.outputs):
-        sides = beyond_gulf(values) * (-1 if output else 1)
-        sides[_whole_slices(runs.x[:, 0], values, sides != 0)] = 0
-        good, bad = np.flatnonzero(sides < 0).tolist(), np.flatnonzero(sides > 0).tolist()
-        found.update(bad)
-        if not any(_confirmed(runs.x, values, run) for run in good):
-            hopeful.update(good)
-    return found | hopeful, hopeful - found
+    aside, in_doubt, codes = np.zeros((3, len(x)), dtype=bool)
+    for values in outputs if len(x) >= FEWEST_RUNS else ():
+        wild, misses = _wild(x, values, ~aside)
+        code = wild & _is_error_code(values) & ~trusted
+        wild &= ~_real(x, values, wild & ~code, misses, believed)
+        if len(x) - np.count_nonzero(aside | wild) >= max(len(x) / 2, 3):
+            aside, codes = aside | wild, codes | code
+            in_doubt |= wild & ~code & ~_refuted(x, wild)
+    return Screening(aside, in_doubt & ~codes, codes)
 
 
 def checks(space: Space, doubted: Array, known: Array, rng: np.random.Generator) -> Iterator[Array]:
@@ -74,61 +63,80 @@ def checks(space: Space, doubted: Array, known: Array, rng: np.random.Generator)
             yield from tries[usable][:1]
 
 
-def beyond_gulf(values: Array) -> Array:
-    """Which values a huge gap cuts off from the bulk of them: -1 below, 1 above, else 0."""
-    side = np.zeros(len(values), dtype=int)
-    if len(values) < 5:
-        return side
+def beyond_gap(values: Array) -> Array:
+    """Which values a gap as wide as their whole range cuts off from the bulk of the others."""
     ordered = np.sort(values)
     low, high = len(values) // 4, len(values) // 2 + (len(values) < 8)
-    # Grow the trusted range by whichever neighbour is nearer, until both are too far.
+    # Grow the bulk by whichever neighbour is nearer, until both are too far. It starts narrow, so
+    # until it has three quarters of the values only a far wider gap stops it.
     while low > 0 or high < len(values) - 1:
         down = ordered[low] - ordered[low - 1] if low else np.inf
         up = ordered[high + 1] - ordered[high] if high < len(values) - 1 else np.inf
-        if min(down, up) > GULF * (ordered[high] - ordered[low]) > 0:
+        widest = 1.0 if high - low + 1 >= 0.75 * len(values) else 1000.0
+        if min(down, up) > widest * (ordered[high] - ordered[low]) > 0:
             break
         low, high = (low - 1, high) if down < up else (low, high + 1)
-    return side + (values > ordered[high]) - (values < ordered[low])
+    return (values > ordered[high]) | (values < ordered[low])
 
 
-def most_surprising(y: Array, draws: Array) -> list[tuple[int, float]]:
-    """The run that its leave-one-out draws miss by far the most, and by how much; or nothing.
-
-    `y` is standardized. A miss that is small beside the outputs' spread is left to the nugget.
-    """
-    if len(y) < FEWEST_RUNS:
-        return []
-    # The output transform can stretch to take in one high value, which then surprises no more.
-    lowest, second, highest = np.sort(y)[[0, -2, -1]]
-    if highest - second > APART * (second - lowest) > 0:
-        return [(int(y.argmax()), float(highest - second))]
-    lower, middle, upper = np.quantile(draws, [0.025, 0.5, 0.975], axis=0)
-    miss = y - middle
-    errors = 2 * np.abs(miss) / (np.where(miss > 0, upper - middle, middle - lower) + 1e-12)
-    typical = max(np.median(errors) / 0.675, 0.3)
-    worst = int(np.where(np.abs(miss) > 0.5, errors, 0).argmax())
-    if abs(miss[worst]) > 0.5 and errors[worst] > SURPRISE * typical:
-        return [(worst, float(abs(miss[worst])))]
-    return []
-
-
-def _whole_slices(control: Array, values: Array, cut_off: Array) -> Array:
-    """The runs of any control value at which all lie beyond the gulf, and close together."""
-    whole = np.zeros(len(values), dtype=bool)
-    for value in np.unique(control[cut_off]):
-        there = control == value
-        distance = np.abs(values[there] - np.median(values[~cut_off])).min()
-        whole |= there & cut_off[there].all() & (0 < np.ptp(values[there]) < 0.5 * distance)
-    return whole
+def _wild(x: Array, values: Array, usable: Array) -> tuple[Array, Array]:
+    """The runs that are far from what the rest predict, and by how much (entries, runs)."""
+    wild, misses = np.zeros(len(x), dtype=bool), np.zeros_like(values)
+    suspects = usable & beyond_gap(values.mean(axis=0))
+    if len(np.unique(values[:, usable & ~suspects], axis=1).T) < 0.5 * (usable & ~suspects).sum():
+        return suspects & _is_error_code(values), misses  # a flag, a count or a plateau
+    for _ in range(MOST_SINGLED_OUT):
+        rest = usable & ~suspects
+        reach = max(DEVIATIONS, -stdtrit(rest.sum() - 1, CHANCE))
+        low, middle, high = Reference.fit(x, values, rest).forecasts(reach)
+        misses, size = values - middle, np.ptp(values[:, rest])
+        with np.errstate(over="ignore"):
+            excess = np.linalg.norm((values - values.clip(low, high)) / size, axis=0)
+        wild = usable & (excess > 0.5 * np.linalg.norm((values[:, rest] / size).std(axis=1)))
+        # One wild run among the rest widens every forecast, so try without the most surprising.
+        with np.errstate(over="ignore"):
+            room = np.where(misses > 0, high - middle, middle - low) / reach
+            errors = np.linalg.norm(misses / size, axis=0) / (
+                np.linalg.norm(room / size, axis=0) + 1e-12
+            )
+        worst = np.where(rest, errors, 0).argmax()
+        if errors[worst] < 3 or rest.sum() <= FEWEST_RUNS:
+            break
+        suspects[worst] = True
+    return wild & ~rest, misses
 
 
-def _confirmed(x: Array, values: Array, run: int) -> bool:
-    gaps = np.abs(values[_near(x, run)] - values[run])
-    return bool(((gaps > 0) & (gaps < 0.5 * abs(values[run] - np.median(values)))).any())
+def _real(x: Array, values: Array, wild: Array, misses: Array, believed: Array) -> Array:
+    """Which of the wild runs are borne out."""
+    real, sizes = wild & believed, np.abs(misses).max(axis=0)
+    for run in np.flatnonzero(wild & ~believed):
+        distances = np.sqrt(squared_distances(x[[run]], x)[0])
+        gaps = np.abs(values - values[:, [run]]).max(axis=0)
+        agree = (gaps < 0.5 * sizes[run]) & (np.arange(len(x)) != run)
+        if _is_round(values[:, run]):  # the same round number elsewhere may be an error code
+            agree &= (gaps > 0) | (distances**2 <= SAME)
+        nearest = np.argsort(distances)[: 2 * x.shape[1] + 3]
+        real[run] = (agree & (distances <= NEAR)).any() or agree[nearest].sum() >= 2
+    for run in np.flatnonzero(real):
+        same_way = (misses[:, run] / sizes[run]) @ misses > 0
+        real |= wild & same_way & (sizes <= ALIKE * sizes[run]) & ~_refuted(x, wild)
+    return real
 
 
-def _near(x: Array, run: int) -> Array:
-    """The other runs that are close enough to check this one."""
-    near = squared_distances(x[[run]], x)[0] <= (2 * BESIDE) ** 2
-    near[run] = False
-    return near
+def _refuted(x: Array, wild: Array) -> Array:
+    """The wild runs that have an ordinary run right beside them."""
+    refuted = np.zeros(len(x), dtype=bool)
+    closest = squared_distances(x[wild], x[~wild]).min(axis=1, initial=np.inf)
+    refuted[wild] = closest <= (2 * BESIDE) ** 2
+    return refuted
+
+
+def _is_error_code(values: Array) -> Array:
+    """Numbers that solvers give in place of a result: -999, 9999, 1e10, 3.4e38 and the like."""
+    largest = np.abs(values).max(axis=0)
+    pattern = re.compile(r"9\.99+0*e\+0[2-9]|1\.0+e\+(0[6-9]|1\d)|.*e\+([2-9]\d|\d{3})")
+    return np.array([pattern.fullmatch(f"{value:.12e}") is not None for value in largest])
+
+
+def _is_round(values: Array) -> bool:
+    return all(float(f"{value:.0e}") == value for value in values)

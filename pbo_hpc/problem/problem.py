@@ -110,6 +110,11 @@ class Problem:
         parts = (self.objective,) if whole else self.goal.outputs
         return list(dict.fromkeys([*parts, *(n for line in self.limits for n in line.outputs)]))
 
+    def possible(self, name: str, entries: np.ndarray, largest: float = math.inf) -> bool:
+        """Whether an output is finite, and within its range if it has one."""
+        low, high = self.bounds.get(name, (-math.inf, math.inf))
+        return bool(((np.abs(entries) < largest) & (low <= entries) & (entries <= high)).all())
+
     def arrays(self, run: Result) -> dict[str, np.ndarray]:
         """A run's inputs and outputs as formulas take them."""
         values = {**run.outputs, **self.space.parse(run.inputs)}

@@ -20,11 +20,13 @@ NODES = ((-2.3, 0.03), (-1.0, 0.3), (1.0, 0.3), (2.3, 0.03))  # values of Z, and
 # One step of foresight undervalues a new basin, which later runs can descend. So Z is stretched,
 # by this much at first and by nothing when the budget ends.
 BOLDNESS = 1.5
+FAR_OUTSIDE = 10.0  # deviations past a limit, beyond which the penalty grows no more
 REACH = 0.4  # along the control; correlations beyond it are mostly chance
 
 
 def acquire(situation: Situation, rng: np.random.Generator) -> tuple[int, int]:
-    draws = _capped(situation.draws)
+    values, weights = _penalized(situation)
+    draws = _capped(values)
     count, slices, width = draws.shape
     mean = draws.mean(axis=0)
     spread = (draws - mean).reshape(count, -1).astype(np.float32)
@@ -43,12 +45,32 @@ def acquire(situation: Situation, rng: np.random.Generator) -> tuple[int, int]:
 
     error = deviation + (there - draws.min(axis=2)).mean(axis=0)[:, None]
     apart = situation.grid[:, None] - situation.grid[tried // width]
-    gain = error * (knowledge + sharpening) * np.exp(-0.5 * (apart / REACH) ** 2)
+    gain = weights[:, None] * error * (knowledge + sharpening) * np.exp(-0.5 * (apart / REACH) ** 2)
     return divmod(int(tried[gain.sum(axis=0).argmax()]), width)
 
 
+def _penalized(situation: Situation) -> tuple[Array, Array]:
+    """The objective's draws plus a price for breaking a limit, and each slice's weight.
+
+    The candidates of a slice are the draws' minimizers. They scatter about a limit by about its
+    deviation, so the scatter of their mean objective is what one deviation of the limit is worth.
+    The price is twice that, which makes the penalty exact. A slice counts by its chance of having
+    anything feasible, or nearly so.
+    """
+    objective, margins = situation.objective, situation.margins
+    if not len(margins):
+        return objective, np.ones(len(situation.grid))
+    deviations = np.median(margins.std(axis=1), axis=2)[:, None, :, None]
+    violation = np.clip(-margins / (deviations + 1e-12), 0, FAR_OUTSIDE).max(axis=0)
+    capped = _capped(objective)
+    quartiles = np.quantile(capped.mean(axis=0), [0.25, 0.75], axis=1)
+    price = 1.5 * (quartiles[1] - quartiles[0]) + np.median(capped.std(axis=0), axis=1)
+    possible = ((violation < 0.5) & np.isfinite(objective)).any(axis=2).mean(axis=0)
+    return objective + price[:, None] * violation, possible
+
+
 def _capped(draws: Array) -> Array:
-    """Infeasible draws count as a little worse than the worst of the profile."""
+    """Settings that are ruled out count as a little worse than the worst of the profile."""
     minima = draws.min(axis=2)
     finite = minima[np.isfinite(minima)]
     return np.where(np.isfinite(draws), draws, finite.max() + 0.1 * np.ptp(finite) + 1e-3)

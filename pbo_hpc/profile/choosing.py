@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pbo_hpc.model.ensemble import Ensemble, Region, feasible_values
+from pbo_hpc.model.ensemble import Ensemble, Region
 from pbo_hpc.profile.method_parts import Acquire, Situation
 from pbo_hpc.space import Space
 from pbo_hpc.surrogates.base import Array
@@ -15,7 +15,7 @@ SLICES = 20
 POOL = 1024
 INSET_SHARE = 0.3
 FAILURES = 48  # the newest ones count as in flight: running there again would teach nothing
-REACH = 0.3  # how far along the control a run in flight is taken to inform
+INFORMS = 0.3  # how far along the control a run in flight is taken to inform
 
 
 def spread_out(region: Region, known: Array, rng: np.random.Generator) -> Iterator[Array]:
@@ -47,28 +47,35 @@ def choose(
     acquire: Acquire,
     known: Array,
     pending: Array,
-    best: float,
     spent: float,
     rng: np.random.Generator,
 ) -> Iterator[Array]:
     """Candidates to run, one after another, each given those in flight and those before it."""
-    shape = candidates.shape[:2]
+    shape, targets = candidates.shape[:2], ensemble.targets
+    best = targets.observed[0, targets.feasible].min(initial=targets.observed[0].max())
     flat = candidates.reshape(-1, candidates.shape[2])
     points = np.vstack([flat, pending, *ensemble.region.viability.failed[-FAILURES:]])
     draws = ensemble.draw(points)
     for index in range(len(flat), len(points)):
-        _anticipate(draws, points[:, 0], index)
+        _anticipate(draws, points[:, Space.CONTROL], index)
     admitted = ensemble.region.admits(flat)
     unused = admitted & is_new(flat, known) & (np.ptp(draws[:, :, : len(flat)], axis=1) > 0).any(0)
     while unused.any():
-        values = feasible_values(draws[:, :, : len(flat)], admitted).reshape(-1, *shape)
-        if not np.isfinite(values).any():
+        objective, *margins = draws[:, :, : len(flat)].reshape(len(draws), -1, *shape)
+        situation = Situation(
+            candidates[:, 0, Space.CONTROL],
+            np.where(admitted.reshape(shape), objective, np.inf),
+            unused.reshape(shape),
+            best,
+            spent,
+            np.reshape(margins, (-1, *objective.shape)),
+        )
+        if not np.isfinite(situation.draws).any():
             return
-        situation = Situation(candidates[:, 0, 0], values, unused.reshape(shape), best, spent)
         index = int(np.ravel_multi_index(acquire(situation, rng), shape))
         yield flat[index]
         unused &= is_new(flat, flat[[index]])
-        _anticipate(draws, points[:, 0], index)
+        _anticipate(draws, points[:, Space.CONTROL], index)
 
 
 def off_faces(
@@ -80,7 +87,7 @@ def off_faces(
     wrongly puts it on the face would never be corrected.
     """
     margin = rng.uniform(0, inset, len(point)) * (rng.random() < INSET_SHARE)
-    margin[0] = 0.0
+    margin[Space.CONTROL] = 0.0
     moved = region.space.snap(np.clip(point, margin, 1 - margin)[None])
     return moved[0] if region.admits(moved)[0] and is_new(moved, known)[0] else point
 
@@ -91,7 +98,7 @@ def _anticipate(draws: Array, control: Array, index: int) -> None:
     It is a regression across the draws, as in an ensemble Kalman filter, so it suits any surrogate
     and needs no stand-in output. The taper keeps chance correlations from piling up.
     """
-    taper = np.exp(-0.5 * ((control - control[index]) / REACH) ** 2)
+    taper = np.exp(-0.5 * ((control - control[index]) / INFORMS) ** 2)
     for output in draws:
         surprise = output[:, index] - output[:, index].mean()
         if size := surprise @ surprise:

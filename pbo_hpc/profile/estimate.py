@@ -1,36 +1,69 @@
 """The profile in the user's units, with the draws behind it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from pbo_hpc.errors import InputError
-from pbo_hpc.model.ensemble import Ensemble, feasible_values
-from pbo_hpc.model.failures import POSSIBLE, SAFE
+from pbo_hpc.model.ensemble import Ensemble
 from pbo_hpc.problem.reading import band_columns
-from pbo_hpc.profile.method_parts import Summarize, Summary
+from pbo_hpc.profile.quantities import limit_columns
+from pbo_hpc.profile.slices import Slices
 from pbo_hpc.space import Space
 from pbo_hpc.surrogates.base import Array
 
 GRID = 41
-DISTRUST = 2.0
 MAX_SLICES = 1000
 SAME_BASIN = 0.3  # minimizers of adjacent slices that differ by less are interpolated
-KEPT_DRAWS, KEPT_CANDIDATES = 200, 48  # the latter in each slice
+KEPT_DRAWS, KEPT_CANDIDATES = 200, 24  # the latter in each slice
 
 
 @dataclass(frozen=True)
 class Estimate:
-    profile: pd.DataFrame  # the control, the objective and its band, the best inputs
+    profile: pd.DataFrame  # the control, the objective and its band, the best inputs, the limits
     minima: Array  # (draws, slices); NaN where a draw has nothing feasible
     minimizers: Array  # (draws, slices, dim), in the unit cube
     candidates: Array  # (points, dim), in the unit cube
     draws: Array  # (draws, points), in single precision
     weights: dict[str, float]
+
+    @classmethod
+    def of(
+        cls, ensemble: Ensemble, slices: Slices, weights: dict[str, float], rng: np.random.Generator
+    ) -> Self:
+        to_user = ensemble.targets.to_user
+        kept = rng.permutation(len(slices.minima))[:KEPT_DRAWS]
+        minima, minimizers = slices.minima[kept], slices.minimizers[kept]
+        shown = np.concatenate([slices.settings[None], minimizers[: KEPT_CANDIDATES - 1]])
+        candidates = shown.transpose(1, 0, 2).reshape(-1, ensemble.space.dim)
+        draws = rng.permutation(ensemble.draw(candidates)[0])[: len(kept)]
+        return cls(
+            profile=profile_table(ensemble, slices),
+            minima=to_user(np.where(np.isfinite(minima), minima, np.nan)),
+            minimizers=minimizers,
+            candidates=candidates,
+            draws=to_user(draws).astype(np.float32),
+            weights=weights,
+        )
+
+
+class WorkingEstimate(Estimate):
+    """A by-product of a decision: quick and rough, for live displays and never for a report."""
+
+
+def profile_table(ensemble: Ensemble, slices: Slices) -> pd.DataFrame:
+    problem, to_user = ensemble.targets.problem, ensemble.targets.to_user
+    settings = pd.DataFrame(problem.space.decode(slices.settings), columns=problem.space.names)
+    ends = np.sort(to_user(slices.band[1:]), axis=0)
+    band = dict(zip(band_columns(problem.objective), [to_user(slices.value), *ends], strict=True))
+    rest = [settings.drop(columns=problem.control), limit_columns(ensemble, slices.settings)]
+    feasible = pd.Series(np.isfinite(slices.value))
+    rest = [table.where(feasible, axis=0) for table in rest if table.shape[1]]
+    return pd.concat([settings[[problem.control]], pd.DataFrame(band), *rest], axis=1)
 
 
 def control_values(space: Space, at: Any) -> list[Any]:
@@ -47,61 +80,11 @@ def control_values(space: Space, at: Any) -> list[Any]:
     return values
 
 
-def move_to(grid: Array, candidates: Array) -> Array:
+def move_to(space: Space, grid: Array, candidates: Array) -> Array:
     """Carry candidates over to other slices, from the nearest on either side."""
-    place = np.interp(grid, candidates[:, 0, 0], np.arange(len(candidates)))
+    place = np.interp(grid, candidates[:, 0, space.CONTROL], np.arange(len(candidates)))
     left, right = candidates[np.floor(place).astype(int)], candidates[np.ceil(place).astype(int)]
     share = (place % 1)[:, None, None]
     close = np.abs(right - left).max(axis=2, keepdims=True) < SAME_BASIN
     moved = left + np.where(close, share, np.rint(share)) * (right - left)
-    moved[:, :, 0] = grid[:, None]
-    return moved
-
-
-def estimate_profile(
-    ensemble: Ensemble,
-    candidates: Array,
-    summarize: Summarize,
-    objective: str,
-    to_user: Callable[[Array], Array],
-    weights: dict[str, float],
-    rng: np.random.Generator,
-) -> Estimate:
-    """Draw on the candidates, and summarize."""
-    space = ensemble.space
-    candidates = space.snap(candidates)
-    slices, width, dim = candidates.shape
-    draws = ensemble.draw(candidates.reshape(-1, dim))
-    draws = draws.reshape(*draws.shape[:2], slices, width)
-    # A recommendation is pushed to where the margins' models err in its favour, so trust them less.
-    centre = draws[1:].mean(axis=1, keepdims=True)
-    draws[1:] = centre + DISTRUST * (draws[1:] - centre)
-    # The draws disagree about where the solver starts to fail.
-    needed = np.resize([POSSIBLE, 0.0, SAFE / 2, SAFE / 2, SAFE], draws.shape[1])
-    values = feasible_values(draws, ensemble.region.clearance(candidates) >= needed[:, None, None])
-    summary = summarize(values)
-    kept = rng.permutation(len(values))[:KEPT_DRAWS]
-    shown = rng.permutation(width)[:KEPT_CANDIDATES]
-    minima = values.min(axis=2)[kept]
-    return Estimate(
-        profile=_table(space, candidates, summary, objective, to_user),
-        minima=to_user(np.where(np.isfinite(minima), minima, np.nan)),
-        minimizers=candidates[np.arange(slices), values.argmin(axis=2)[kept]],
-        candidates=candidates[:, shown].reshape(-1, dim),
-        draws=to_user(draws[0].take(shown, axis=2)).astype(np.float32)[kept].reshape(len(kept), -1),
-        weights=weights,
-    )
-
-
-def _table(
-    space: Space,
-    candidates: Array,
-    summary: Summary,
-    objective: str,
-    to_user: Callable[[Array], Array],
-) -> pd.DataFrame:
-    settings = pd.DataFrame(space.decode(candidates[np.arange(len(candidates)), summary.choice]))
-    ends = np.sort(to_user(np.array([summary.lower, summary.upper])), axis=0)
-    band = dict(zip(band_columns(objective), [to_user(summary.value), *ends], strict=True))
-    inputs = settings.iloc[:, 1:].where(pd.Series(np.isfinite(summary.value)), axis=0)
-    return pd.concat([settings.iloc[:, :1], pd.DataFrame(band), inputs], axis=1)
+    return space.snap(space.at_control(moved, grid[:, None]))

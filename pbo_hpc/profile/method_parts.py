@@ -7,25 +7,13 @@ draws       (count, slices, width)   joint draws there: standardized, lower is b
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from pbo_hpc.model.ensemble import Ensemble
+from pbo_hpc.profile.slices import Slices
 from pbo_hpc.surrogates.base import Array, Surrogate
-
-if TYPE_CHECKING:
-    from pbo_hpc.model.ensemble import Ensemble
-
-
-@dataclass(frozen=True)
-class Summary:
-    """The profile in each slice; NaN where nothing is feasible."""
-
-    choice: Array  # index of the recommended candidate
-    value: Array
-    lower: Array
-    upper: Array
 
 
 @dataclass(frozen=True)
@@ -33,15 +21,19 @@ class Situation:
     """What an acquisition rule knows, with the runs in flight already allowed for."""
 
     grid: Array
-    draws: Array
+    objective: Array  # draws, infinite only where the inputs are ruled out or the solver fails
     open: Array  # (slices, width), False where a candidate is not to be run (again)
     best: float  # the lowest feasible output so far
     spent: float  # the share of the runs after the initial design that have been started
+    margins: Array = field(default_factory=lambda: np.empty((0, 1, 1, 1)))  # (limits, *draws)
+
+    @property
+    def draws(self) -> Array:
+        return np.where((self.margins >= 0).all(axis=0), self.objective, np.inf)
 
 
-Search = Callable[["Ensemble", Array, np.random.Generator], Array]
-Summarize = Callable[[Array], Summary]
-Acquire = Callable[[Situation, np.random.Generator], tuple[int, int]]
+Rng = np.random.Generator
+Acquire = Callable[[Situation, Rng], tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -50,8 +42,9 @@ class Method:
 
     surrogates: Mapping[str, Surrogate]  # under the names "gp" and "dgp"
     automatic: tuple[str, ...]  # those that surrogate = "auto" stands for
-    search: Search  # (ensemble, grid, rng) -> candidates
-    summarize: Summarize  # draws -> the profile
+    search: Callable[[Ensemble, Array, Rng], Array]  # from a grid to a decision's candidates
     acquire: Acquire | None  # -> (slice, candidate); None spends the budget on the initial design
+    working_answer: Callable[[Ensemble, Array], Slices]  # from such candidates
+    answer: Callable[[Ensemble, Array, Rng], Slices]  # on a grid
+    between: Callable[[Ensemble, Slices, float, Rng], Slices]  # at one value off that grid
     inset: float = 0.0  # the most that a run is moved in from a face of the cube
-    screens: bool = False  # whether runs that can't be believed are set aside

@@ -1,11 +1,11 @@
 """The methods that a user can name."""
 
 from pbo_hpc.errors import InputError, suggest
+from pbo_hpc.profile import answer
 from pbo_hpc.profile.acquisition import acquire
 from pbo_hpc.profile.method_parts import Method
 from pbo_hpc.profile.published import method
 from pbo_hpc.profile.search.evolution import search_slices
-from pbo_hpc.profile.summary import summarize
 from pbo_hpc.surrogates.base import Surrogate
 from pbo_hpc.surrogates.warped import WarpedGP
 
@@ -14,10 +14,11 @@ METHODS: dict[str, Method] = {
         surrogates={"gp": WarpedGP(deep=False), "dgp": WarpedGP(deep=True)},
         automatic=("gp", "dgp"),
         search=search_slices,
-        summarize=summarize,
         acquire=acquire,
+        working_answer=answer.working_answer,
+        answer=answer.answer,
+        between=answer.between,
         inset=0.2,
-        screens=True,
     ),
     **method.METHODS,
 }

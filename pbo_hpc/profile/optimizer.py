@@ -10,33 +10,31 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pbo_hpc.errors import InputError, PboError
-from pbo_hpc.model.ensemble import QUICK, THOROUGH, Effort, Ensemble, Map, Region, one_thread
+from pbo_hpc.errors import InputError, PboError, suggest
+from pbo_hpc.model.ensemble import QUICK, THOROUGH, Effort, Ensemble, Region
 from pbo_hpc.model.failures import Viability, runnable
+from pbo_hpc.model.fitting import Map
 from pbo_hpc.model.history import MAX_RUNS, History
 from pbo_hpc.model.memory import Memory
 from pbo_hpc.model.model import Model
 from pbo_hpc.model.outliers import checks
+from pbo_hpc.model.threads import one_thread
 from pbo_hpc.problem import Problem
-from pbo_hpc.problem.reading import band_columns
 from pbo_hpc.profile.choosing import choose, off_faces, shifted_grid, spread_out
-from pbo_hpc.profile.estimate import (
-    GRID,
-    Estimate,
-    control_values,
-    estimate_profile,
-    move_to,
-)
+from pbo_hpc.profile.estimate import GRID, Estimate, WorkingEstimate, move_to
 from pbo_hpc.profile.method_parts import Acquire
 from pbo_hpc.profile.methods import look_up
+from pbo_hpc.profile.report import Report
+from pbo_hpc.profile.slices import heed_runs
+from pbo_hpc.profile.validation import leave_one_out, reported_names
 from pbo_hpc.space import Point
 from pbo_hpc.surrogates.base import Array
 from pbo_hpc.surrogates.kernels import is_new
 from pbo_hpc.surrogates.prior import build_prior
 
 FEWEST_RUNS = 3  # successes before there is a model
+STATE_FORMAT = 2  # a state in another format is ignored, and the chains start afresh
 HINTS = 16  # minimizers kept from each slice, to start the next search from
-BAND = (0.5, 0.025, 0.975)
 
 
 class ProfileOptimizer:
@@ -45,8 +43,10 @@ class ProfileOptimizer:
     Args:
         control: one name and its range, such as ``{"length": (2, 9)}``.
         inputs: the other settings, by name: ranges, integers, choices or constants.
-        minimize, maximize: the name of the objective; give one of the two.
+        minimize, maximize: the objective, as an output's name or a formula; give one of the two.
         require: conditions on inputs or outputs, such as ``"exit_mach <= 0.6"``.
+        formulas: named formulas over inputs, outputs and each other.
+        outputs: what is known of outputs, such as ``{"loss": {"range": (0, math.inf)}}``.
         runs: the budget. Asking for more than that works.
         initial: the size of the Latin hypercube start; by default a third of the budget,
             and at most ten runs an input.
@@ -110,7 +110,13 @@ class ProfileOptimizer:
         initial = _whole("initial", initial, 0, self.runs)
         self.initial = initial if self._method.acquire else self.runs
         self._seed, self._map = _whole("seed", seed, 0, 2**64), map
-        layout = (method, surrogate, self.space.dim, build_prior(self.space.dim, True).size)
+        layout = (
+            STATE_FORMAT,
+            method,
+            surrogate,
+            self.space.dim,
+            build_prior(self.space.dim, True).size,
+        )
         self._kind = zlib.crc32(repr(layout).encode())
         self._history = History(problem)
         self._candidates: Array | None  # those of the present model's last decision
@@ -135,9 +141,12 @@ class ProfileOptimizer:
                 points.append(point)
         return points
 
-    def tell(self, point: Mapping[str, Any], result: Any) -> None:
-        """Record a run, asked for or not: a number, a dict of outputs, or None if it failed."""
-        self._history.add(point, result)
+    def tell(self, point: Mapping[str, Any], result: Any, *, trusted: bool = False) -> None:
+        """Record a run, asked for or not: a number, a dict of outputs, or None if it failed.
+
+        A `trusted` result is never left out as an outlier.
+        """
+        self._history.add(point, result, trusted)
         self._discard_model()
 
     def add_pending(self, point: Mapping[str, Any]) -> None:
@@ -159,44 +168,52 @@ class ProfileOptimizer:
                 "profile; outliers() lists them",
                 stacklevel=2,
             )
-        if at is None:
-            return self._estimate(self.space.grid(GRID)).profile
-        values = control_values(self.space, at)
-        grid, rows = np.unique(self.space.encode_control(values), return_inverse=True)
-        pieces = np.array_split(grid, -(-len(grid) // GRID))
-        table = pd.concat([self._estimate(piece).profile for piece in pieces])
-        return table.iloc[rows].reset_index(drop=True).assign(**{self.space.names[0]: values})
+        return self._answer().profile(at)
 
     def estimate(self) -> Estimate:
-        """The profile with the draws behind it. Right after `ask` it is a quick, rougher one."""
-        return self._estimate(self.space.grid(GRID), self._candidates)
+        """The profile with the draws behind it."""
+        answer = self._answer()
+        with one_thread():
+            return Estimate.of(answer.ensemble, answer.on_grid, self._weights(), answer.rng())
+
+    def working_estimate(self) -> WorkingEstimate:
+        """A quick, rough estimate from the last decision's search, for live displays."""
+        model, ensemble, grid = self._learnt(), self._ensemble(QUICK), self.space.grid(GRID)
+        rng = np.random.default_rng([self._seed, model.memory.step, 7])
+        with one_thread():
+            if self._candidates is None:
+                candidates = self._method.search(ensemble, grid, rng)
+            else:
+                candidates = move_to(self.space, grid, self._candidates)
+            slices = self._method.working_answer(ensemble, candidates)
+            slices = heed_runs(slices, model, self.space)
+            return WorkingEstimate.of(ensemble, slices, self._weights(), rng)
 
     def predict(self, points: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
-        """The output at these points, with its 95% band."""
-        unit = self.space.encode(map(self.space.parse, points))
-        with one_thread():
-            draws = self._ensemble(THOROUGH).draw(unit)[0]
-        band = np.quantile(self._to_user(draws), BAND, axis=0)
-        return pd.DataFrame(band.T, columns=band_columns(self.objective))
+        """The objective at these points with its 95% band, then the limited quantities'."""
+        return self._answer().predict(self.space.encode(map(self.space.parse, points)))
 
-    def leave_one_out(self) -> pd.DataFrame:
-        """Each successful run's output beside its prediction from the other runs."""
-        model = self._learnt()
+    @property
+    def reported(self) -> list[str]:
+        """The quantities that `profile` and `predict` give beside the objective."""
         with one_thread():
-            trusted = model.leave_one_out(0, QUICK.blocks)
-            draws = np.empty((len(trusted), len(model.trusted)))
-            draws[:, model.trusted] = trusted
-            if self.outliers():
-                aside = self._ensemble(QUICK).draw(model.runs.x[~model.trusted])[0]
-                draws[:, ~model.trusted] = np.resize(aside, (len(draws), aside.shape[1]))
-        band = np.quantile(self._to_user(draws), BAND, axis=0)
-        observed = [self.problem.value(run) for run in self._history.done]
-        columns = ["observed", "predicted", "lower", "upper"]
-        return pd.DataFrame(np.column_stack([observed, *band]), columns=columns)
+            return reported_names(self._learnt(), self._ensemble(QUICK))
+
+    def leave_one_out(self, name: str | None = None) -> pd.DataFrame:
+        """Each successful run beside its prediction from the others.
+
+        It is for the objective, or for one of the `reported` quantities.
+        """
+        name = self.objective if name is None else name
+        if name != self.objective and name not in self.reported:
+            known = [self.objective, *self.reported]
+            raise InputError(f"leave_one_out: '{name}' is not modelled; {suggest(name, known)}")
+        with one_thread():
+            return leave_one_out(self._learnt(), self._ensemble(QUICK), name)
 
     def outliers(self) -> list[int]:
         """The rows of `leave_one_out` that are set aside, as no other run bears them out."""
-        return np.flatnonzero(~self._learnt().trusted).tolist()
+        return np.flatnonzero(self._learnt().screening.aside).tolist()
 
     def state(self) -> dict[str, Array]:
         """The chains and what else `restore` needs to carry on warm. The runs are not in it."""
@@ -221,8 +238,9 @@ class ProfileOptimizer:
             yield from design[is_new(design, known)][: self.initial - len(known)]
         rng = np.random.default_rng([self._seed, len(history.known()), 4])
         if self._method.acquire and len(history.done) >= max(FEWEST_RUNS, self.initial // 3):
-            self._memory = self._learnt().memory
-            yield from checks(self.space, self._learnt().doubted, history.known(), rng)
+            model = self._learnt()
+            self._memory = model.memory
+            yield from checks(self.space, model.x[model.screening.in_doubt], history.known(), rng)
             yield from self._acquisitions(self._method.acquire, rng)
         yield from spread_out(self._region(), history.known(), rng)
 
@@ -233,8 +251,8 @@ class ProfileOptimizer:
         self._hints = spaced.reshape(-1, self.space.dim)
         known, pending = self._history.known(), self.space.encode(self._history.pending)
         spent = min(1.0, (len(known) - self.initial) / max(1, self.runs - self.initial))
-        best, inset = self._learnt().best, self._method.inset
-        for point in choose(ensemble, candidates, acquire, known, pending, best, spent, rng):
+        inset = self._method.inset
+        for point in choose(ensemble, candidates, acquire, known, pending, spent, rng):
             if is_new(point[None], known := self._history.known())[0]:
                 yield off_faces(point, inset, ensemble.region, known, rng) if inset else point
 
@@ -242,6 +260,7 @@ class ProfileOptimizer:
         self._model: Model | None = None
         self._ensembles: dict[Effort, Ensemble] = {}
         self._candidates = None
+        self._report: Report | None = None
 
     def _learnt(self) -> Model:
         if not self.has_model:
@@ -250,11 +269,9 @@ class ProfileOptimizer:
                 f"{len(self._history.done)}; run more first"
             )
         if self._model is None:
-            runs, screen = self._history.observations(), self._method.screens
-            checkable = any(setting.count == np.inf for setting in self.space.settings)
             with one_thread():
                 self._model = Model.learn(
-                    runs, self._surrogates, self._memory, self._seed, screen, checkable
+                    self._history, self._surrogates, self._memory, self._seed, self._map
                 )
         return self._model
 
@@ -265,28 +282,19 @@ class ProfileOptimizer:
 
     def _ensemble(self, effort: Effort) -> Ensemble:
         if effort not in self._ensembles:
-            model = self._learnt()
-            self._ensembles[effort] = model.ensemble(self._region(), self._hints, effort, self._map)
+            # A reported answer must not depend on whether a decision came before it.
+            hints = self._hints[:0] if effort.thorough else self._hints
+            self._ensembles[effort] = self._learnt().ensemble(self._region(), hints, effort)
         return self._ensembles[effort]
 
-    def _estimate(self, grid: Array, found: Array | None = None) -> Estimate:
-        """From candidates already `found` in other slices, or else from a thorough search."""
-        memory = self._learnt().memory
-        rng = np.random.default_rng([self._seed, memory.step, 5])
-        with one_thread():
-            if found is None:
-                ensemble = self._ensemble(THOROUGH)
-                candidates = self._method.search(ensemble, grid, rng)
-            else:
-                ensemble, candidates = self._ensemble(QUICK), move_to(grid, found)
-            weights = {"gp": 0.0, "dgp": 0.0} | memory.fits[0].weights
-            summarize = self._method.summarize
-            return estimate_profile(
-                ensemble, candidates, summarize, self.objective, self._to_user, weights, rng
-            )
+    def _answer(self) -> Report:
+        if self._report is None:
+            with one_thread():
+                self._report = Report(self._method, self._learnt(), self._ensemble(THOROUGH))
+        return self._report
 
-    def _to_user(self, y: Array) -> Array:
-        return self.problem.sign * self._learnt().targets[0].restore(y)
+    def _weights(self) -> dict[str, float]:
+        return {"gp": 0.0, "dgp": 0.0} | self._learnt().weights
 
 
 def _whole(name: str, value: Any, least: int, most: int) -> int:

@@ -8,7 +8,7 @@ import json
 import math
 import shutil
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -39,6 +39,7 @@ class Step:
 
     `profile` holds the columns of `ProfileOptimizer.profile`, in order, with None for NaN.
     `outliers` are the numbers of the runs left out of the fit, as no other run bears them out.
+    A step that is not `final` is a decision's rough estimate, which only live displays show.
     """
 
     number: int
@@ -47,6 +48,7 @@ class Step:
     profile: dict[str, list[Any]]
     weights: dict[str, float]
     outliers: list[int] = field(default_factory=list)
+    final: bool = True
 
     def band(self) -> np.ndarray:
         """Rows of control values, the profile, and the band's lower and upper edges."""
@@ -61,12 +63,19 @@ class Step:
         return float(upper[at] - lower[at]), float(control[at])
 
 
-def digest(settings: Mapping[str, Any], results: Iterable[Run]) -> str:
+def digest(settings: Mapping[str, Any], results: Sequence[Run]) -> str:
     """A fingerprint of all that a profile depends on."""
     problem = [settings[table] for table in ("control", "inputs", "objective")]
     model = [settings["campaign"][key] for key in ("seed", "method", "surrogate")]
     data = [(run.number, run.status, run.outputs) for run in results]
-    return hashlib.sha256(json.dumps([problem, model, data]).encode()).hexdigest()[:16]
+    ranges = {name: rule.get("range") for name, rule in (settings["outputs"] or {}).items()}
+    optional = [
+        settings.get("formulas"),
+        {name: ends for name, ends in ranges.items() if ends},
+        [run.number for run in results if run.trusted],
+    ]
+    described = [problem, model, data, *filter(None, optional)]
+    return hashlib.sha256(json.dumps(described).encode()).hexdigest()[:16]
 
 
 class Steps:

@@ -1,36 +1,52 @@
-"""What the optimizer asks of a surrogate.
+"""What the model asks of a surrogate.
 
 Shapes, here and in the rest of the package:
 
-    x       (runs, dim)       settings of the runs, in the unit cube; column 0 is the control
-    y       (runs,)           their outputs, standardized, lower is better
+    x       (runs, dim)       settings of the runs, in the unit cube
+    y       (runs,)           their outputs, standardized; or (parts, runs) for several outputs
+                              that share one set of parameters, if the surrogate is `joint`
     chain   (states, width)   the newest states of a Markov chain, oldest first
     points  (points, dim)     where to draw
-    draws   (count, points)
+    draws   (count, points)   or (parts, count, points), following y
 """
 
-from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Paths = Callable[[Array], Array]
+
+
+class Paths(Protocol):
+    """Joint draws of the noise-free output."""
+
+    def __call__(self, points: Array, which: Array | None = None) -> Array:
+        """All the draws, or those numbered in `which`.
+
+        That is (count, 1) for the same draws at every point, or (1, points) for one at each.
+        """
 
 
 class Posterior(Protocol):
     """One state of a chain, conditioned on the runs."""
 
     def paths(self, count: int, rng: np.random.Generator) -> Paths:
-        """A function from points to `count` joint draws of the noise-free output there."""
+        """`count` draws."""
 
     def leave_one_out(self, count: int, rng: np.random.Generator) -> Array:
-        """Draws (count, runs) of each run's output, given the other runs."""
+        """Draws of each run's output, given the other runs."""
+
+    def log_forecasts(self, first: int) -> Array:
+        """The log density of each run from `first` on, given only the runs before it."""
 
 
 class Surrogate(Protocol):
     """A model and its sampler. It holds no data, and is sent to workers by pickling."""
+
+    @property
+    def joint(self) -> bool:
+        """Whether it takes several outputs at once."""
 
     def advance(self, x: Array, y: Array, chain: Array | None, rng: np.random.Generator) -> Array:
         """New states, carrying on from `chain`; from cold if that is None or does not fit."""

@@ -8,14 +8,12 @@ smoothness is a continuous parameter. Its loops are compiled: most of a decision
 """
 
 import numpy as np
-from numba import njit
 from scipy.spatial.distance import cdist
 
 from pbo_hpc.surrogates.base import Array
+from pbo_hpc.surrogates.compilation import compiled
 
 SAME = 1e-10  # the squared distance within which two settings are one
-
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nnan", "nsz"})
 
 
 def squared_distances(left: Array, right: Array) -> Array:

@@ -3,7 +3,8 @@
     log p(y | θ) = -½ log|K| - (n / 2) log(gᵀ K⁻¹ g) + Σ log g'(u) + constant
 
 K is the covariance among the runs, and g the transformed and centred output. The overall scale τ²
-is integrated out under the prior 1 / τ².
+is integrated out under the prior 1 / τ². Parts that share θ each have a τ² of their own, and their
+log likelihoods are averaged and weighted as `Runs` describes.
 """
 
 import numpy as np
@@ -30,21 +31,21 @@ class Density:
         )
         self.factor = factorize(kernel, at, runs.features)
         self.transform = runs.transform(at)
-        g = self.transform.forward(runs.u)
-        self.g = g - g.mean()
-        self.alpha = lapack.dpotrs(self.factor, self.g, lower=True)[0]
-        self.tau2 = self.g @ self.alpha / len(g)
-        self.value = float(
+        g = np.atleast_2d(self.transform.forward(runs.u))
+        self.g = g - g.mean(axis=1, keepdims=True)
+        self.alpha = lapack.dpotrs(self.factor, self.g.T, lower=True)[0].T
+        self.tau2 = (self.g * self.alpha).mean(axis=1)
+        likelihood = (
             self.transform.log_slope(runs.u).sum()
             - np.log(self.factor.diagonal()).sum()
-            - 0.5 * len(g) * np.log(self.tau2)
-            - 0.5 * theta @ theta
+            - 0.5 * len(self.factor) * np.log(self.tau2).mean()
         )
+        self.value = float(runs.independent * likelihood - 0.5 * theta @ theta)
 
     def gradient(self) -> Array:
         """By θ. The derivative by K is G / 2, with G = ααᵀ / τ² - K⁻¹."""
         at, features = self.parameters, self.runs.features
-        G = np.outer(self.alpha / self.tau2, self.alpha)
+        G = np.dot(self.alpha.T / (len(self.tau2) * self.tau2), self.alpha)
         G -= invert(self.factor)
         by_total = G.sum() + JITTER * G.trace()
         kernel = [
@@ -54,12 +55,13 @@ class Density:
         ]
         trend = at.trend * (np.einsum("ti,ti->t", features @ G, features) + by_total)
         moved, log_slope = self._transform_derivatives()
-        gaps = log_slope - moved @ self.alpha / self.tau2
+        gaps = log_slope - moved @ self.alpha[0] / self.tau2[0]
         G *= self.by_r2
         warp = 2 * (self.latent * G.sum(axis=0) - self.latent @ G) @ features.T
         natural = np.concatenate(
             [0.5 * np.array(kernel), gaps, 0.5 * trend, warp[self.prior.node, self.prior.term]]
         )
+        natural *= self.runs.independent
         return self.prior.pull_back(self.theta, natural[:, None])[:, 0] - self.theta
 
     def curvature(self, rng: np.random.Generator) -> Array:
@@ -68,15 +70,17 @@ class Density:
         For data simulated from the model, ½ (∂ᵢK α)ᵀ K⁻¹ (∂ⱼK α) has the Fisher information as its
         mean. What a change of τ² could absorb is projected out.
         """
-        size = len(self.g)
+        size = len(self.factor)
         information = np.eye(self.prior.size)
         for white in rng.standard_normal((PROBES, size)):
             alpha = solve_triangular(self.factor, white, lower=True, trans="T", check_finite=False)
             rows = self._whiten(self.prior.pull_back(self.theta, self._changes(alpha)), white)
-            information += rows.T @ rows / (2 * PROBES)
+            information += rows.T @ rows * (self.runs.independent / (2 * PROBES))
         natural = np.zeros((len(self.prior.offsets), size))
-        natural[3:5] = self._transform_derivatives()[0] / np.sqrt(self.tau2)
-        rows = self._whiten(self.prior.pull_back(self.theta, natural), self.factor.T @ self.alpha)
+        natural[3:5] = self._transform_derivatives()[0] / np.sqrt(self.tau2[0])
+        rows = self._whiten(
+            self.prior.pull_back(self.theta, natural), self.factor.T @ self.alpha[0]
+        )
         return information + rows.T @ rows
 
     def _whiten(self, changes: Array, absorbed: Array) -> Array:

@@ -1,16 +1,20 @@
 """Posterior draws that are functions: a draw from the prior, plus an exact update by the runs.
 
-    f(x) = prior(x) + k(x, X) K⁻¹ (g - prior(X) - noise)
+    f(x) = k(x, X) K⁻¹ g  +  τ e(x),    e(x) = prior(x) - k(x, X) K⁻¹ (prior(X) + noise)
 
 After Wilson et al. (2020). Each draw has a scale τ of its own, so the draws are Student-t.
+
+Several parts share K, and their errors are correlated as the runs show: Σ = G K⁻¹ Gᵀ / n, after
+Conti and O'Hagan (2010). The mean of every part is exact. The errors lie in Σ's leading directions,
+one e(x) for each, so a long vector costs little more than a short one.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.special import betaln
+from scipy.linalg import solve_triangular, svd
 
+from pbo_hpc.surrogates import student
 from pbo_hpc.surrogates.base import Array, Paths
 from pbo_hpc.surrogates.covariance import (
     factorize,
@@ -25,90 +29,115 @@ from pbo_hpc.surrogates.scaling import Runs
 from pbo_hpc.surrogates.spectral import spectrum, waves
 
 CACHED = 60_000  # kernel entries worked on at a time, so that they stay in the processor's cache
+DIRECTIONS = 16  # of Σ, at most
+NEGLIGIBLE = 1e-4  # a direction with less than this share of one part's variance is left out
 
 
 class PathwisePosterior:
     """The GP or deep GP at fixed parameters, conditioned on the runs.
 
-    `caution` multiplies the spread of the draws.
+    `widening` multiplies the spread of the draws.
     """
 
-    def __init__(self, runs: Runs, parameters: Parameters, caution: float = 1.0) -> None:
-        self.runs, self.parameters, self.caution = runs, parameters, caution
+    def __init__(self, runs: Runs, parameters: Parameters, widening: float = 1.0) -> None:
+        self.runs, self.parameters, self.widening = runs, parameters, widening
         self.latent = parameters.warp @ runs.features
         self.factor = factorize(
             _kernel(parameters, self.latent, self.latent), parameters, runs.features
         )
         self.transform = runs.transform(parameters)
         g = self.transform.forward(runs.u)
-        self.centre = g.mean()
+        self.centre = g.mean(axis=-1, keepdims=True)
         self.g = g - self.centre
-        self.white = solve_triangular(self.factor, self.g, lower=True, check_finite=False)
+        self.white = solve_triangular(self.factor, self.g.T, lower=True, check_finite=False).T
 
     def paths(self, count: int, rng: np.random.Generator) -> Paths:
-        at, features = self.parameters, self.runs.features
-        tau = self._scales(count, rng)
+        at, features, loadings = self.parameters, self.runs.features, self._loadings()
+        parts, directions = loadings.shape
+        errors = max(count, directions)
 
         def normal(variances: Array) -> Array:
-            return np.sqrt(variances)[:, None] * rng.standard_normal((len(variances), count)) * tau
+            return np.sqrt(variances)[:, None] * rng.standard_normal((len(variances), errors))
 
         frequencies, variances = spectrum(len(at.warp), at.rough, at.stretch, rng)
         amplitudes = normal(np.tile(variances, 2)).astype(np.float32)
         trend, level = normal(at.trend), normal(np.array([total_variance(at)]))
         prior = waves(frequencies, self.latent).T @ amplitudes + features.T @ trend + level
-        noise = normal(np.full(len(self.g), noise_variance(at)))
-        alpha = solve(self.factor, self.g[:, None] - prior - noise)
-        trend += at.trend[:, None] * (features @ alpha)
-        level += total_variance(at) * alpha.sum(axis=0) + self.centre
-
-        return _Paths(self.runs, at, self.latent, alpha, frequencies, amplitudes, trend, level)
+        noise = normal(np.full(len(prior), noise_variance(at)))
+        alpha = solve(self.factor, np.column_stack([self.g.T, -prior - noise]))
+        trend = np.pad(trend, ((0, 0), (parts, 0))) + at.trend[:, None] * (features @ alpha)
+        level = np.append(self.centre, level) + total_variance(at) * alpha.sum(axis=0)
+        scales = self._scales(count, rng) * rng.choice([-1.0, 1.0], (directions, count))
+        weights = np.vstack([alpha, trend, level]).T.copy()
+        return _Paths(
+            self.runs, at, self.latent, weights, frequencies, amplitudes, loadings, scales
+        )
 
     def leave_one_out(self, count: int, rng: np.random.Generator) -> Array:
-        precision = invert(self.factor).diagonal()
-        mean = self.g - solve(self.factor, self.g) / precision
+        precision, loadings = invert(self.factor).diagonal(), self._loadings()
+        mean = self.centre + self.g - solve(self.factor, self.g.T).T / precision
         spread = self._scales(count, rng)[:, None] / np.sqrt(precision)
-        g = self.centre + mean + spread * rng.standard_normal(spread.shape)
+        errors = spread * rng.standard_normal((loadings.shape[1], *spread.shape))
+        g = np.tensordot(loadings, errors, 1) + mean[..., None, :]
         return self.runs.output(self.parameters, g)
 
     def log_forecasts(self, first: int) -> Array:
-        """The Student-t log density of each run from `first` on, given only the runs before it."""
-        earlier = np.arange(first, len(self.g))
-        squares = np.cumsum(self.white**2) + 1e-300
-        before, after = squares[earlier - 1], squares[earlier]
-        density = 0.5 * (earlier * np.log(before) - (earlier + 1) * np.log(after))
-        density -= betaln(0.5, earlier / 2) + np.log(self.factor.diagonal()[first:])
-        return density + self.transform.log_slope(self.runs.u[first:])
+        """With several parts, the mean over those that vary."""
+        density = student.log_forecasts(self.white, self.factor.diagonal(), first)
+        density += self.transform.log_slope(self.runs.u[..., first:])
+        return np.atleast_2d(density)[self.runs.typical_parts()].mean(axis=0)
+
+    def _loadings(self) -> Array:
+        """L (parts, directions), with L Lᵀ close to n Σ and equal to it on the diagonal."""
+        white = np.atleast_2d(self.white)
+        sizes = np.linalg.norm(white, axis=1, keepdims=True)
+        if len(white) == 1:
+            return sizes
+        left, singular, _ = svd(white / (sizes + 1e-300), full_matrices=False, check_finite=False)
+        kept = np.clip(np.count_nonzero(singular**2 > NEGLIGIBLE), 1, DIRECTIONS)
+        loadings = left[:, :kept] * singular[:kept]
+        return sizes * loadings / (np.linalg.norm(loadings, axis=1, keepdims=True) + 1e-300)
 
     def _scales(self, count: int, rng: np.random.Generator) -> Array:
-        return self.caution * np.sqrt(self.white @ self.white / rng.chisquare(len(self.g), count))
+        return self.widening * student.scale_factors(len(self.factor), count, rng)
 
 
 @dataclass(frozen=True)
 class _Paths:
-    """Draws as functions. The last axis of the weights runs over the draws."""
+    """Draws as functions. Direction j of draw d takes the error function d + j, counted round."""
 
     runs: Runs
     parameters: Parameters
     latent: Array  # W at the runs
-    alpha: Array  # weights on the kernel at each run
+    weights: Array  # (parts + errors, runs + terms + 1): on the kernel, the trend and a constant
     frequencies: Array
-    amplitudes: Array
-    trend: Array
-    level: Array
+    amplitudes: Array  # (2 frequencies, errors)
+    loadings: Array  # (parts, directions)
+    scales: Array  # (directions, count)
 
-    def __call__(self, points: Array) -> Array:
-        at = self.parameters
-        draws = np.empty((self.alpha.shape[1], len(points)))
-        batch = max(128, CACHED // len(self.alpha))
+    def __call__(self, points: Array, which: Array | None = None) -> Array:
+        parts, directions = self.loadings.shape
+        which = np.arange(self.scales.shape[1])[:, None] if which is None else which
+        means, errors = np.split(self._functions(points), [parts])
+        rows = (which + np.arange(directions)[:, None, None]) % len(errors)
+        picked = errors[rows[..., 0]] if which.shape[1] == 1 else errors[rows, range(len(points))]
+        picked *= self.scales[:, which]
+        g = np.tensordot(self.loadings, picked, 1)
+        g += means[:, None]
+        return self.runs.output(self.parameters, g)
+
+    def _functions(self, points: Array) -> Array:
+        at, parts, runs = self.parameters, len(self.loadings), self.latent.shape[1]
+        values = np.empty((len(self.weights), len(points)))
+        batch = max(128, CACHED // runs)
         for start in range(0, len(points), batch):
             features = self.runs.features_at(points[start : start + batch])
             latent = at.warp @ features
-            g = self.alpha.T @ _kernel(at, latent, self.latent).T
-            g += self.trend.T @ features
-            g += self.level.T
-            g += self.amplitudes.T @ waves(self.frequencies, latent)
-            draws[:, start : start + batch] = self.runs.output(at, g)
-        return draws
+            g = self.weights[:, :runs] @ _kernel(at, latent, self.latent).T
+            g += self.weights[:, runs:-1] @ features
+            g[parts:] += self.amplitudes.T @ waves(self.frequencies, latent)
+            np.add(g, self.weights[:, -1:], out=values[:, start : start + batch])
+        return values
 
 
 def _kernel(parameters: Parameters, left: Array, right: Array) -> Array:

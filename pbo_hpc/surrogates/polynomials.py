@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pbo_hpc.surrogates.base import Array
-from pbo_hpc.surrogates.kernels import compiled
+from pbo_hpc.surrogates.compilation import compiled
 
 CONTROL_DEGREE = 6
 INPUT_DEGREE = 4

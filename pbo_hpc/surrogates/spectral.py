@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import betaincinv, chdtri
 
 from pbo_hpc.surrogates.base import Array
-from pbo_hpc.surrogates.kernels import compiled
+from pbo_hpc.surrogates.compilation import compiled
 
 POWER = 8
 SMOOTH_FREQUENCIES = 48

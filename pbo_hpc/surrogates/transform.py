@@ -49,3 +49,18 @@ class Transform:
         """Those of `forward` and of `log_slope`, each (2, runs), by `below` and `above`."""
         near = 1 / np.array([u + self.below, 1 - u + self.above])
         return near * [[1], [-1]], -(near**2) / near.sum(axis=0)
+
+
+class Identity:
+    """In place of a `Transform`, for outputs that share their parameters."""
+
+    def forward(self, u: Array) -> Array:
+        return u
+
+    inverse = forward
+
+    def log_slope(self, u: Array) -> Array:
+        return np.zeros(u.shape[-1])
+
+    def derivatives(self, u: Array) -> tuple[Array, Array]:
+        return np.zeros((2, u.shape[-1])), np.zeros((2, u.shape[-1]))

@@ -15,7 +15,7 @@ from pbo_hpc.surrogates.scaling import Runs
 STATES = 8
 LEAPS = {False: 5, True: 14}  # in a trajectory; the deep GP's steps come out shorter
 # The deep GP's chain explores its latent layer slowly, so its states agree more than they should.
-CAUTION = {False: 1.0, True: 1.2}
+WIDENING = {False: 1.0, True: 1.2}
 BURN_IN = 6  # sweeps from cold, each of STATES trajectories under a fresh mass matrix
 KEPT_SWEEPS = 6  # after those; the first states are spread over them
 # Among few runs, one more can move the posterior far, and a chain falls behind. Sweeps are cheap
@@ -32,18 +32,19 @@ class WarpedGP:
     """A chain's row holds θ, then the sampler's step."""
 
     deep: bool
+    joint = True
 
     def advance(self, x: Array, y: Array, chain: Array | None, rng: np.random.Generator) -> Array:
         prior, runs = build_prior(x.shape[1], self.deep), Runs.scale(x, y)
         cold = np.append(np.zeros(prior.size), FIRST_STEP)
-        pace = 2 if len(y) < FEW_RUNS[self.deep] else 1
+        pace = 2 if len(x) < FEW_RUNS[self.deep] else 1
         if chain is not None and chain.shape[1] == len(cold) and chain[-1, :-1].any():
             sweeps, burnt, kept = [chain], 0, pace
             runs = runs.thinned(MOST_RUNS)
         else:
             sweeps, burnt, kept = [cold[None]], pace * BURN_IN, pace * KEPT_SWEEPS
             runs = runs.thinned(MOST_FROM_COLD)
-        if not np.ptp(runs.u):
+        if not np.ptp(runs.u, axis=-1).all():
             return np.tile(cold, (STATES, 1))
         for _ in range(burnt + kept):
             sweeps.append(_sweep(prior, runs, sweeps[-1][-1], LEAPS[self.deep], rng))
@@ -51,7 +52,9 @@ class WarpedGP:
 
     def condition(self, x: Array, y: Array, state: Array) -> PathwisePosterior:
         prior = build_prior(x.shape[1], self.deep)
-        return PathwisePosterior(Runs.scale(x, y), prior.parameters(state[:-1]), CAUTION[self.deep])
+        return PathwisePosterior(
+            Runs.scale(x, y), prior.parameters(state[:-1]), WIDENING[self.deep]
+        )
 
 
 def _sweep(prior: Prior, runs: Runs, state: Array, leaps: int, rng: np.random.Generator) -> Array:

@@ -40,11 +40,11 @@ def test_far_from_the_target_the_nearest_candidate_in_deviations_wins():
 def test_summary_is_the_mean_and_quantiles_of_the_minima():
     draws = DRAWS.copy()
     draws[:, 2] = np.inf
-    summary = method.summarize(draws)
+    summary = method.summarize(draws, np.arange(9.0).reshape(3, 3, 1))
     minima = DRAWS[:, 1].min(axis=1)
     assert summary.value[1] == pytest.approx(minima.mean())
     assert [summary.lower[1], summary.upper[1]] == list(np.quantile(minima, [0.025, 0.975]))
-    assert list(summary.choice[:2]) == [0, 0]
+    assert list(summary.settings[:2, 0]) == [0, 3]
     assert np.isnan(summary.value[2])
 
 

@@ -5,7 +5,6 @@ import pytest
 
 from pbo_hpc import ProfileOptimizer
 from pbo_hpc.model.failures import SAFE, Viability
-from pbo_hpc.model.outliers import beyond_gulf
 
 AT = np.linspace(0, 1, 5)
 
@@ -135,13 +134,6 @@ def test_a_control_value_whose_outputs_are_all_far_off_is_believed():
     optimizer = make(18, 18, control={"c": {"values": [1, 2, 3]}})
     spend(optimizer, lambda c, z: 1000 * c + (z - 0.5) ** 2)
     assert optimizer.outliers() == []
-
-
-def test_a_gulf_is_a_gap_and_not_a_wide_range():
-    assert not beyond_gulf(10.0 ** np.arange(12)).any()
-    assert not beyond_gulf(np.array([0.0] * 9 + [5.0])).any()
-    values = np.array([1e30, 1.0, 2.0, -1e9, 3.0, 1e30, 2.5, 1.5, 1e30, 1e30])
-    assert list(beyond_gulf(values)) == [1, 0, 0, -1, 0, 1, 0, 0, 1, 1]
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e-200, 0.0), (1e9, 0.0), (1.0, 1e9), (0.0, 0.1)])

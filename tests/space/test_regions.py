@@ -130,6 +130,8 @@ def test_a_discrete_region_is_used_up_before_any_repeat(spec, values, line):
         (several(3), ["[x0, x1] == [x2 / 3, c]"]),
         (several(3), ["0.3 * x0 + 0.7 * x1 == c / 100"]),
         (several(3), ["x0 + x1 == 1", "2 * x0 + 2 * x1 == 2"]),
+        (several(3), ["2 * (x0 + x1 / 3 - c) == 0"]),
+        (several(3), ["sum([x0, x1, x2] * [1, -0.3, -0.7]) == 0"]),
         ({"x0": LOG, "x1": whole(0, 5), "x2": 0.05}, ["x0 + x1 / 4 + x2 == 0.2 + c"]),
         ({"x0": (1e9, 2e11), "x1": (1e-6, 1e-5), "x2": (0, 1)}, ["x0 / 1e11 + x1 * 1e5 == 2 + c"]),
         ({**several(3), "n": whole(2, 9)}, ["n * x0 == 1 + c"]),

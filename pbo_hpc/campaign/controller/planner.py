@@ -9,6 +9,7 @@ from typing import Any
 
 from pbo_hpc.campaign.config.load import Campaign
 from pbo_hpc.campaign.model import rebuild, take_step
+from pbo_hpc.diagnostics import successes
 from pbo_hpc.profile import ProfileOptimizer
 from pbo_hpc.profile.optimizer import FEWEST_RUNS
 from pbo_hpc.space import Point
@@ -51,12 +52,13 @@ class Planner:
 
     @property
     def stale(self) -> bool:
-        """Whether there are results that the stored profile does not know."""
+        """Whether the stored profile is only a decision's estimate, or lacks some results."""
         if self._digest[0] != self._ledger.rows:
-            enough = len(self._ledger.having("done")) >= FEWEST_RUNS
+            enough = len(successes(self._campaign.problem, self._ledger.results())) >= FEWEST_RUNS
             now = digest(self._campaign.settings, self._ledger.results()) if enough else ""
             self._digest = (self._ledger.rows, now)
-        return self._digest[1] not in ("", self.step.digest if self.step else "")
+        stored = self.step.digest if self.step and self.step.final else ""
+        return self._digest[1] not in ("", stored)
 
     def decide(self, count: int) -> None:
         """Choose `count` points with one update of the model. `take` delivers them."""
@@ -98,16 +100,20 @@ class Planner:
         self._wake()
         self._chains = optimizer.state()
         if optimizer.has_model and len(results) + len(pending) + count > optimizer.initial:
-            self._store(optimizer, results)
+            self._store(optimizer, results, final=False)
 
     def _refresh(self, results: list[Run]) -> None:
         began = time.monotonic()
-        self._store(rebuild(self._campaign.settings, results, self._chains, map=self.map), results)
+        self._store(
+            rebuild(self._campaign.settings, results, self._chains, map=self.map),
+            results,
+            final=True,
+        )
         self._rested += 10 * (time.monotonic() - began)
 
-    def _store(self, optimizer: ProfileOptimizer, results: list[Run]) -> None:
+    def _store(self, optimizer: ProfileOptimizer, results: list[Run], final: bool) -> None:
         number = self.step.number + 1 if self.step else 1
-        step, posterior = take_step(optimizer, self._campaign.settings, results, number)
+        step, posterior = take_step(optimizer, self._campaign.settings, results, number, final)
         with self._saving:
             if not self._closed:
                 self._lease.check()

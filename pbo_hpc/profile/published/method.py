@@ -11,29 +11,43 @@ All four share the surrogates, the candidates and the estimate, and differ in wh
 import numpy as np
 from scipy.special import ndtr
 
-from pbo_hpc.model.ensemble import Ensemble
-from pbo_hpc.profile.method_parts import Method, Situation, Summary
+from pbo_hpc.model.ensemble import Ensemble, feasible_values
+from pbo_hpc.model.failures import SAFE
+from pbo_hpc.profile.method_parts import Method, Situation
 from pbo_hpc.profile.published.tricands import between_runs
+from pbo_hpc.profile.slices import LIKELY, Slices, lowest
 from pbo_hpc.surrogates.base import Array
 from pbo_hpc.surrogates.published.models import PublishedDeepGP, PublishedGP
-
-LIKELY = 0.5  # a candidate counts as feasible if it is so in this share of the draws
 
 
 def cross_with_grid(ensemble: Ensemble, grid: Array, rng: np.random.Generator) -> Array:
     """The same triangulation candidates in every slice."""
-    inputs = between_runs(ensemble.x[:, 1:], rng)
-    candidates = np.empty((len(grid), len(inputs), 1 + inputs.shape[1]))
-    candidates[:, :, 0], candidates[:, :, 1:] = grid[:, None], inputs
-    return candidates
+    control = ensemble.space.CONTROL
+    inputs = between_runs(np.delete(ensemble.x, control, axis=1), rng)
+    candidates = np.tile(np.insert(inputs, control, 0.0, axis=1), (len(grid), 1, 1))
+    return ensemble.space.snap(ensemble.space.at_control(candidates, grid[:, None]))
 
 
-def summarize(draws: Array) -> Summary:
+def summarize(draws: Array, candidates: Array) -> Slices:
     """The mean and quantiles of each draw's minimum, and the candidate with the lowest mean."""
     chance, mean, _ = _moments(draws)
     likely = chance >= LIKELY
     value, lower, upper = np.where(likely.any(axis=1), _minima(draws), np.nan)
-    return Summary(np.where(likely, mean, np.inf).argmin(axis=1), value, lower, upper)
+    settings = candidates[np.arange(len(candidates)), np.where(likely, mean, np.inf).argmin(axis=1)]
+    return Slices(settings, value, lower, upper, *lowest(draws, candidates))
+
+
+def answer_from(ensemble: Ensemble, candidates: Array) -> Slices:
+    admitted = ensemble.region.clearance(candidates) >= SAFE / 2
+    return summarize(feasible_values(ensemble.draw(candidates), admitted), candidates)
+
+
+def answer(ensemble: Ensemble, grid: Array, rng: np.random.Generator) -> Slices:
+    return answer_from(ensemble, cross_with_grid(ensemble, grid, rng))
+
+
+def between(ensemble: Ensemble, known: Slices, place: float, rng: np.random.Generator) -> Slices:
+    return answer(ensemble, np.array([place]), rng)
 
 
 def two_stage(situation: Situation, rng: np.random.Generator) -> tuple[int, int]:
@@ -92,8 +106,10 @@ METHODS = {
         surrogates={"gp": PublishedGP(), "dgp": PublishedDeepGP()},
         automatic=("dgp",),
         search=cross_with_grid,
-        summarize=summarize,
         acquire=rule,
+        working_answer=answer_from,
+        answer=answer,
+        between=between,
     )
     for name, rule in [
         ("paper", two_stage),

@@ -1,4 +1,4 @@
-"""Continuous search for each draw's minimizer in each slice.
+"""A global search for each draw's minimizer in each slice.
 
 A block's draws are functions that cost little more together than alone, so every setting tried for
 one is scored on all. The search needs no gradient, and so treats integers, categories,
@@ -6,18 +6,23 @@ requirements and failure regions alike. Row 0 follows the mean of the draws.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from pbo_hpc.model.ensemble import Block, Effort, Ensemble, Region, one_thread
+from pbo_hpc.model.ensemble import Block, Effort, Ensemble, Region
 from pbo_hpc.model.failures import POSSIBLE, SAFE
+from pbo_hpc.model.threads import one_thread
+from pbo_hpc.profile.search.polish import SAFETY, polish_draws
+from pbo_hpc.space import Space
 from pbo_hpc.surrogates.base import Array
+from pbo_hpc.surrogates.polynomials import FEW_COLUMNS
 
 SCATTERED, NEAR_RUNS, HINTS = 20, 16, 12  # starting points of each kind, in each slice
 WIDEST, NARROWEST = 0.25, 0.02  # typical steps of the first round and of the last
 NEIGHBOURS = np.array([-3, -1, -1, 1, 1, 3])  # slices to borrow from, counted from this one
-CAUTION = 4.5  # deviations by which the mean's minimizer keeps clear of a requirement
+STEPS = 4  # of the polish for a decision, where a random search is slow
+FEW_DRAWS = 8  # with more parts than this, the mean is that of so many draws
 INFEASIBLE = 1e9  # above any standardized output
 
 # From settings (slices, tries, dim) to scores (rows, slices, tries).
@@ -26,7 +31,7 @@ Score = Callable[[Array], Array]
 
 @dataclass(frozen=True)
 class _Task:
-    blocks: tuple[Block, ...]
+    block: Block
     region: Region
     starts: Array
     effort: Effort
@@ -37,78 +42,64 @@ def search_slices(ensemble: Ensemble, grid: Array, rng: np.random.Generator) -> 
     """Candidates (slices, width, dim): the minimizers of the followed draws and of the means."""
     effort, region = ensemble.effort, ensemble.region
     tasks = [
-        _Task((block,), region, _starts(ensemble, grid, rng), effort, int(rng.integers(2**63)))
+        _Task(block, region, _starts(ensemble, grid, rng), effort, int(rng.integers(2**63)))
         for block in ensemble.blocks
     ]
-    found = list(ensemble.map(_search, tasks))
-    if effort.thorough:
-        # Settings are recommended by the mean of all blocks, so polish that one's minimizer too.
-        means = np.stack([minimizers[:, 0] for minimizers in found], axis=1)
-        polish = replace(effort, followed=0)
-        found.append(_search(_Task(ensemble.blocks, region, means, polish, tasks[0].seed)))
-    return np.concatenate(found, axis=1)
+    return np.concatenate(list(ensemble.map(_search, tasks)), axis=1)
 
 
 def _starts(ensemble: Ensemble, grid: Array, rng: np.random.Generator) -> Array:
     """Scattered points, some on the faces; good runs near the slice; the last step's minimizers."""
-    x, hints = ensemble.x, ensemble.hints
-    scattered = rng.uniform(
-        -0.1, 1.1, (len(grid), SCATTERED * (1 + ensemble.effort.sweeps), x.shape[1])
-    )
-    rank = np.argsort(np.argsort(ensemble.y)) / len(x)
+    space, x, hints, targets = ensemble.space, ensemble.x, ensemble.hints, ensemble.targets
+    count = SCATTERED * (4 if ensemble.effort.thorough else 1)
+    scattered = rng.uniform(-0.1, 1.1, (len(grid), count, space.dim))
+    if space.requirements:
+        scattered[:, count // 4 :] = space.inside(grid, count - count // 4, rng)
+    rank = np.argsort(np.lexsort([targets.observed[0], ~targets.feasible])) / len(x)
     runs = _nearby(x, grid, NEAR_RUNS, 0.2 * rank + 0.3 * rng.random((len(grid), len(x))))
     earlier = _nearby(hints, grid, HINTS, 0.1 * rng.random((len(grid), len(hints))))
-    starts = np.concatenate([scattered, runs, earlier], axis=1)
-    starts[:, :, 0] = grid[:, None]
-    return starts
+    return space.at_control(np.concatenate([scattered, runs, earlier], axis=1), grid[:, None])
 
 
 def _nearby(points: Array, grid: Array, count: int, handicap: Array) -> Array:
-    distance = np.abs(points[:, 0] - grid[:, None]) + handicap
+    distance = np.abs(points[:, Space.CONTROL] - grid[:, None]) + handicap
     return points[np.argsort(distance, axis=1)[:, :count]]
 
 
 def _search(task: _Task) -> Array:
     """Minimizers (slices, rows, dim)."""
-    rng = np.random.default_rng(task.seed)
-    snap, grid = task.region.space.snap, task.starts[:, :1, 0]
+    rng, space, effort = np.random.default_rng(task.seed), task.region.space, task.effort
+    grid = task.starts[:, :1, space.CONTROL]
     with one_thread():
         score = _scorer(task)
-        best, lowest = _winners(score, snap(task.starts))
-        for step in _steps(task):
-            tries = _propose(best, step, rng)
-            tries[:, :, 0] = grid
-            rivals, scores = _winners(score, snap(tries))
+        best, lowest = _winners(score, space.snap(task.starts))
+        for step in np.geomspace(WIDEST, NARROWEST, effort.rounds + space.dim // 4):
+            tries = space.at_control(_propose(best, step, rng), grid)
+            rivals, scores = _winners(score, space.snap(tries))
             better = scores < lowest
             best[better], lowest[better] = rivals[better], scores[better]
+        if not effort.thorough and (task.block.targets.creased or space.dim > FEW_COLUMNS):
+            needed = np.full(effort.followed, task.region.runnable)
+            found = polish_draws(task.block, task.region, best[:, 1:], needed, STEPS, 0.05).points
+            best[:, 1:] = np.where(task.region.admits(found)[..., None], found, best[:, 1:])
     return best
 
 
-def _steps(task: _Task) -> Array:
-    """The typical step of each round. More inputs take more rounds."""
-    space, rounds = task.region.space, task.effort.rounds
-    steps = np.geomspace(WIDEST, NARROWEST, rounds + space.dim // 4)
-    if task.effort.thorough and (space.requirements or len(task.blocks[0].members) > 1):
-        # On the edge of a requirement the error is first order in the distance, so go finer.
-        return np.append(steps, np.geomspace(NARROWEST, NARROWEST / 20, rounds // 2))
-    return steps
-
-
 def _scorer(task: _Task) -> Score:
-    paths = [block.paths for block in task.blocks]
+    block, followed = task.block, task.effort.followed
     # The clearance that each row needs. A band must reach into what may fail; a run must not.
-    needed = np.full(
-        (1 + task.effort.followed, 1), POSSIBLE if task.effort.thorough else task.region.runnable
-    )
+    needed = np.full((1 + followed, 1), POSSIBLE if task.effort.thorough else task.region.runnable)
     needed[0] = SAFE
+    many_parts = sum(state.group.parts for state in block.states) > FEW_DRAWS
+    which = np.arange(max(followed, FEW_DRAWS))[:, None] if many_parts else None
 
     def score(tries: Array) -> Array:
         points = tries.reshape(-1, tries.shape[-1])
-        draws = np.concatenate([path(points) for path in paths], axis=1)
+        draws = block.draw(points, which)
         # The mean's row is held to cautious margins, as a recommendation will be.
         centre = draws.mean(axis=1, keepdims=True)
-        centre[1:] -= CAUTION * draws[1:].std(axis=1, keepdims=True)
-        rows = np.concatenate([centre, draws[:, : task.effort.followed]], axis=1)
+        centre[1:] -= SAFETY * draws[1:].std(axis=1, keepdims=True)
+        rows = np.concatenate([centre, draws[:, :followed]], axis=1)
         shortfall = np.maximum(-rows[1:], 0).sum(axis=0)
         shortfall += np.maximum(needed - task.region.clearance(points), 0)
         scores = np.where(shortfall > 0, INFEASIBLE * (1 + shortfall), rows[0])

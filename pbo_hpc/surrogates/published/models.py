@@ -12,6 +12,7 @@ from functools import partial
 
 import numpy as np
 
+from pbo_hpc.surrogates import student
 from pbo_hpc.surrogates.base import Array, Paths, Posterior
 from pbo_hpc.surrogates.published.layer import NUGGET, Dense, Layer, correlation
 from pbo_hpc.surrogates.published.neighbours import nearest_predecessors
@@ -37,14 +38,14 @@ class VecchiaPosterior:
         """Unlike pathwise draws, these are joint only within a call: ask for all points at once."""
         seed = rng.integers(2**63)
 
-        def draw(points: Array) -> Array:
+        def draw(points: Array, which: Array | None = None) -> Array:
             rng = np.random.default_rng(seed)
             order = rng.permutation(len(points))
             places = np.vstack([self.places, self.warp(points[order])])
             neighbours = nearest_predecessors(places, DRAW_NEIGHBOURS, known=len(self.y))
             normals = rng.standard_normal((len(points), count)) * self.scales(count, rng)
             draws = Vecchia.build(places, neighbours, NUGGET).colour(normals, self.y)
-            return draws[np.argsort(order)].T
+            return pick(draws[np.argsort(order)].T, which)
 
         return draw
 
@@ -54,10 +55,18 @@ class VecchiaPosterior:
         normals = rng.standard_normal((count, len(self.y)))
         return mean + normals * self.scales(count, rng)[:, None] / np.sqrt(precisions)
 
+    def log_forecasts(self, first: int) -> Array:
+        return student.log_forecasts(self.exact.whiten(self.y), self.exact.spread, first)
+
     def scales(self, count: int, rng: np.random.Generator) -> Array:
         """Draws of τ."""
-        white = self.exact.whiten(self.y)
-        return np.sqrt(white @ white / rng.chisquare(len(white), count))
+        size = np.linalg.norm(self.exact.whiten(self.y))
+        return size * student.scale_factors(len(self.y), count, rng)
+
+
+def pick(draws: Array, which: Array | None) -> Array:
+    """The draws that a call of `Paths` asks for."""
+    return draws if which is None else np.take_along_axis(draws, which, axis=0)
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,7 @@ class PublishedGP:
     cold_sweeps: int = 500
     warm_sweeps: int = 16
     states: int = STATES
+    joint = False
 
     def advance(self, x: Array, y: Array, chain: Array | None, rng: np.random.Generator) -> Array:
         layer = Layer.over(x)
@@ -172,6 +182,7 @@ class PublishedDeepGP:
     cold_sweeps: int = 2000
     warm_sweeps: int = 40
     states: int = STATES
+    joint = False
 
     def advance(self, x: Array, y: Array, chain: Array | None, rng: np.random.Generator) -> Array:
         state = None if chain is None else _DeepState.unpack(x, chain[-1])

@@ -3,7 +3,8 @@
 import numpy as np
 
 from pbo_hpc.surrogates.base import Array
-from pbo_hpc.surrogates.kernels import compiled, distances_from
+from pbo_hpc.surrogates.compilation import compiled
+from pbo_hpc.surrogates.kernels import distances_from
 
 NONE = -1  # pads the neighbours of a point that has too few predecessors
 

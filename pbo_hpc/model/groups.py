@@ -1,0 +1,103 @@
+"""Modelled outputs in groups. Those in a group share a surrogate's parameters and factorization."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pbo_hpc.surrogates.base import Array
+
+# Up to so many groups, outputs keep apart. More would make a decision slow, so then the objective's
+# outputs are pooled in POOLS groups, and the others in as many again.
+MOST_GROUPS, POOLS = 5, 2
+
+Names = tuple[str, ...]
+
+
+def arrange(first: Iterable[str], rest: Iterable[str], lengths: Mapping[str, int]) -> list[Names]:
+    """Groups of the objective's outputs (`first`) and of the others, each output in one.
+
+    Vectors of one length, such as the real and imaginary parts of a response, go together.
+    """
+    first = list(dict.fromkeys(first))
+    sides = []
+    for names in (first, [name for name in dict.fromkeys(rest) if name not in first]):
+        kinds: dict[int | str, Names] = {}
+        for name in names:
+            kind = lengths[name] if lengths[name] > 1 else name
+            kinds[kind] = (*kinds.get(kind, ()), name)
+        sides.append(list(kinds.values()))
+    if sum(map(len, sides)) > MOST_GROUPS:
+        sides = [_pooled(groups) for groups in sides]
+    return [group for groups in sides for group in groups]
+
+
+def _pooled(groups: Sequence[Names]) -> list[Names]:
+    shares = np.array_split(np.arange(len(groups)), POOLS)
+    return [sum((groups[index] for index in share), ()) for share in shares if len(share)]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How one output, of any length, is standardized: (h(value) - centre) / size, by entry.
+
+    h is the logarithm of `log` times the value, or the value itself if `log` is 0. A negative size
+    turns the output over, so that lower is better.
+    """
+
+    log: int
+    centre: Array  # (entries, 1, 1)
+    size: Array
+    bounds: tuple[float, float] | None
+
+    @classmethod
+    def of(
+        cls, values: Array, log: int = 0, sign: int = 1, bounds: tuple[float, float] | None = None
+    ) -> "Scale":
+        h = np.log(log * values) if log else values
+        spread = np.ptp(h, axis=1, keepdims=True)
+        # Dividing by the spread first keeps the squares of tiny values above zero.
+        size = spread * (h / np.where(spread, spread, np.inf)).std(axis=1, keepdims=True)
+        centre = np.where(spread, h.mean(axis=1, keepdims=True), h[:, :1])
+        size = np.where(spread, size, 1.0) * sign * (log or 1)
+        return cls(log, centre[..., None], size[..., None], bounds)
+
+    def standardize(self, values: Array) -> Array:
+        h = np.log(self.log * values) if self.log else values
+        return (h - self.centre[..., 0]) / self.size[..., 0]
+
+    def restore(self, draws: Array) -> Array:
+        """Changes the draws (entries, count, points) in place."""
+        draws *= self.size
+        draws += self.centre
+        if self.log:
+            np.exp(np.minimum(draws, 300.0, out=draws), out=draws)
+            draws *= self.log
+        return draws.clip(*self.bounds, out=draws) if self.bounds else draws
+
+
+@dataclass(frozen=True)
+class Group:
+    """The data of one surrogate, and the way from its draws back to named outputs."""
+
+    x: Array
+    y: Array
+    scales: Mapping[str, Scale]
+
+    @classmethod
+    def of(cls, x: Array, values: Mapping[str, Array], scales: Mapping[str, Scale]) -> "Group":
+        y = np.vstack([scale.standardize(values[name]) for name, scale in scales.items()])
+        return cls(x, y[0] if len(y) == 1 else y, scales)
+
+    @property
+    def parts(self) -> int:
+        return self.y.size // len(self.x)
+
+    def restore(self, draws: Array) -> dict[str, Array]:
+        """Each output's draws (entries, count, points), in the user's units."""
+        ends = np.cumsum([len(scale.size) for scale in self.scales.values()])
+        pieces = np.split(draws.reshape(self.parts, *draws.shape[-2:]), ends[:-1])
+        return {
+            name: scale.restore(piece)
+            for (name, scale), piece in zip(self.scales.items(), pieces, strict=True)
+        }

@@ -1,0 +1,91 @@
+"""Exact local minimizers of single draws, and of the posterior mean under cautious limits."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pbo_hpc.formulas.arithmetic import join
+from pbo_hpc.formulas.branches import violations
+from pbo_hpc.model.ensemble import Block, Region
+from pbo_hpc.model.failures import SAFE
+from pbo_hpc.profile.search import sqp
+from pbo_hpc.surrogates.base import Array
+
+# Deviations by which a recommendation keeps within each limit. A search seeks out the places where
+# the model errs in its favour, so two are not enough.
+SAFETY = 4.0
+
+
+def polish_draws(
+    block: Block, region: Region, starts: Array, needed: Array, iterations: int, radius: float
+) -> sqp.Solution:
+    """From `starts` (slices, draws, dim), one for each of the block's first draws.
+
+    `needed` is the clearance from failures that each of those draws asks for.
+    """
+    slices, followed, dim = starts.shape
+    draw = np.tile(np.arange(followed), slices)
+
+    def evaluate(rows: Array, tries: Array) -> tuple[Array, Array, Array]:
+        which = np.repeat(draw[rows], tries.shape[1])[None]
+        goal, limits = block.branches(tries.reshape(-1, dim), which)
+        return with_region(region, tries, goal[:, 0], limits[:, 0], needed[which[0]])
+
+    space = region.space
+    found = sqp.minimize(
+        evaluate, starts.reshape(-1, dim), space.continuous, space.snap, iterations, radius
+    )
+    return sqp.Solution(
+        found.points.reshape(starts.shape),
+        found.values.reshape(slices, followed),
+        found.feasible.reshape(slices, followed),
+    )
+
+
+def polish_mean(
+    blocks: Sequence[Block],
+    region: Region,
+    starts: Array,
+    iterations: int,
+    radius: float = 0.1,
+    free: Array | None = None,
+) -> Array:
+    """Settings to recommend, from `starts` (points, dim)."""
+
+    def evaluate(rows: Array, tries: Array) -> tuple[Array, Array, Array]:
+        goal, limits = cautious_branches(blocks, tries.reshape(-1, tries.shape[-1]))
+        return with_region(region, tries, goal, limits, SAFE)
+
+    free = region.space.continuous if free is None else free
+    return sqp.minimize(evaluate, starts, free, region.space.snap, iterations, radius).points
+
+
+def cautious_branches(blocks: Sequence[Block], points: Array) -> tuple[Array, Array]:
+    """The mean of each of the objective's branches, and of each violation plus SAFETY spreads."""
+    goals, means, variances = [], [], []
+    for block in blocks:
+        goal, limits = block.branches(points)
+        goals.append(goal.mean(axis=1))
+        means.append(limits.mean(axis=1))
+        variances.append(limits.var(axis=1))
+    deviation = np.sqrt(np.mean(variances, axis=0) + np.var(means, axis=0))
+    return np.mean(goals, axis=0), np.mean(means, axis=0) + SAFETY * deviation
+
+
+def with_region(
+    region: Region, tries: Array, goal: Array, limits: Array, needed: Array | float
+) -> tuple[Array, Array, Array]:
+    """What `sqp` asks for: the model's rows, then requirements on inputs, then failures."""
+    space, points = region.space, tries.reshape(-1, tries.shape[-1])
+    rows = [limits]
+    if space.requirements:
+        inputs = space.arrays(points)
+        with np.errstate(all="ignore"):
+            rows += [each for line in space.requirements for each in violations(line.tree, inputs)]
+    if committee := region.viability.committee:
+        rows.append(needed + 1e-6 - committee.scores(points).T)
+    goal, limits, residuals = (
+        each.reshape(len(each), *tries.shape[:2])
+        for each in (goal, join(rows), space.equalities(points))
+    )
+    return goal, limits, residuals

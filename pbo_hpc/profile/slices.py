@@ -1,0 +1,81 @@
+"""The profile in slices of the control, in the model's units: standardized, and lower is better."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pbo_hpc.model.model import Model
+from pbo_hpc.space import Space
+from pbo_hpc.surrogates.base import Array
+
+LIKELY = 0.5  # a slice is left empty unless some setting is feasible in this share of the draws
+NEAR = 0.05  # how far along the control a result that is in doubt widens the band
+
+
+@dataclass(frozen=True)
+class Slices:
+    settings: Array  # (slices, dim): those to recommend, or the nearest to feasible
+    value: Array  # (slices,), NaN where nothing is feasible, as are the next two
+    lower: Array
+    upper: Array
+    minima: Array  # (draws, slices), infinite where a draw has nothing feasible
+    minimizers: Array  # (draws, slices, dim)
+
+    @property
+    def grid(self) -> Array:
+        return self.settings[:, Space.CONTROL]
+
+    @property
+    def band(self) -> Array:
+        return np.array([self.value, self.lower, self.upper])
+
+    def take(self, rows: Array | Sequence[int]) -> "Slices":
+        by_slice = (self.settings, self.value, self.lower, self.upper)
+        settings, value, lower, upper = (each[rows] for each in by_slice)
+        return Slices(settings, value, lower, upper, self.minima[:, rows], self.minimizers[:, rows])
+
+    def around(self, place: float) -> tuple["Slices", Array]:
+        """The slices on either side of a control value, and each one's share in interpolating."""
+        right = int(np.clip(np.searchsorted(self.grid, place), 1, len(self.grid) - 1))
+        sides = self.take([right - 1, right])
+        share = (place - sides.grid[0]) / (sides.grid[1] - sides.grid[0])
+        return sides, np.array([1 - share, share])
+
+
+def lowest(values: Array, candidates: Array) -> tuple[Array, Array]:
+    """Each draw's minimum over the candidates (slices, width, dim), and where it has it."""
+    return values.min(axis=2), candidates[np.arange(len(candidates)), values.argmin(axis=2)]
+
+
+def finite_quantiles(values: Array, level: float) -> Array:
+    """Of each column's finite values; NaN if it has none."""
+    columns = (column[np.isfinite(column)] for column in values.T)
+    return np.array([np.quantile(each, level) if len(each) else np.nan for each in columns])
+
+
+def heed_runs(slices: Slices, model: Model, space: Space) -> Slices:
+    """Let results overrule the model.
+
+    A slice is never worse than a feasible run made in it, which counts by the mean of its repeats.
+    The band reaches to a good result that is in doubt. And if all results are equal, nothing is
+    known about how much the objective varies, so the band is as wide as they are large.
+    """
+    targets, screening = model.targets, model.screening
+    values = (model.data.observed[0] - targets.centres[0]) / targets.sizes[0]
+    usable = (model.data.observed[1:] >= 0).all(axis=0) & space.allowed(model.x)
+    usable &= np.abs(space.rounded(model.x) - model.x).max(axis=1) < 1e-9
+    apart = np.abs(model.x[:, space.CONTROL] - slices.grid[:, None])
+    settings, (value, lower, upper) = slices.settings.copy(), slices.band
+    for index, run in np.argwhere((apart < 1e-9) & usable & ~screening.aside):
+        repeats = (np.abs(model.x - model.x[run]).max(axis=1) < 1e-9) & ~screening.aside
+        if usable[repeats].all() and not (seen := values[repeats].mean()) >= value[index]:
+            settings[index], value[index] = model.x[run], seen
+            if np.isnan(upper[index]):
+                lower[index] = finite_quantiles(slices.minima[:, [index]], 0.025)[0]
+    doubted = np.where((apart <= NEAR) & usable & screening.in_doubt, values, np.inf).min(axis=1)
+    unknown = 0.0 if np.ptp(targets.observed[0]) else 1.0
+    lower = np.minimum(np.fmin(lower, value) - unknown, doubted)
+    return replace(
+        slices, settings=settings, value=value, lower=lower, upper=np.fmax(upper, value) + unknown
+    )

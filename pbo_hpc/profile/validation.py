@@ -1,0 +1,44 @@
+"""How well the model predicts each run from the others."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from pbo_hpc.formulas.arithmetic import Values
+from pbo_hpc.model.ensemble import Ensemble
+from pbo_hpc.model.model import Model
+from pbo_hpc.profile.quantities import band_table, quantity_draws
+from pbo_hpc.surrogates.base import Array
+
+DRAWS = 100  # from each state
+
+
+def reported_names(model: Model, ensemble: Ensemble) -> list[str]:
+    values = ensemble.blocks[0].values(model.x[:1])
+    return list(quantity_draws(model.data.problem, values, ensemble.effort.draws))
+
+
+def leave_one_out(model: Model, ensemble: Ensemble, name: str) -> pd.DataFrame:
+    """Outliers, which the model does not have, are predicted like any new point."""
+    targets, aside, data = model.targets, model.screening.aside, model.data
+
+    def quantity(batches: Iterable[Sequence[Values]], count: int) -> Array:
+        if name != data.problem.objective:
+            return quantity_draws(data.problem, batches, count)[name]
+        objective = [targets.evaluate_one(0, values[0], count) for values in batches]
+        return targets.to_user(np.hstack(objective))
+
+    states = model.leave_one_out(targets, len(ensemble.blocks), DRAWS)
+    kept = np.vstack([quantity([values], DRAWS) for values in states])
+    draws = np.empty((len(kept), len(aside)))
+    draws[:, ~aside] = kept
+    if aside.any():
+        apart = [quantity(each.values(model.x[aside]), each.count) for each in ensemble.blocks]
+        draws[:, aside] = np.resize(np.vstack(apart), (len(draws), aside.sum()))
+    observed = data.observed[0]
+    if name != data.problem.objective:
+        seen = {key: values[:, None] for key, values in data.modelled.items()}
+        observed = quantity([targets.values(data.inputs, seen)], 1)[0]
+    table = band_table(name, draws).set_axis(["predicted", "lower", "upper"], axis=1)
+    return pd.concat([pd.DataFrame({"observed": observed}), table], axis=1)

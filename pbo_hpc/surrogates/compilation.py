@@ -1,0 +1,25 @@
+"""Compiling inner loops with Numba. Its cache on disk saves seconds, and is never needed."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from numba import njit
+from numba.core.caching import FunctionCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _OptionalCache(FunctionCache):
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(OSError):  # a full disk or quota
+            super().save_overload(*arguments)
+
+
+def compiled(function: Function) -> Function:
+    fast: Any = njit(nogil=True, error_model="numpy", fastmath={"contract", "nnan", "nsz"})(
+        function
+    )
+    with suppress(RuntimeError):  # no folder that it could use is writable
+        fast._cache = _OptionalCache(function)
+    return fast
