@@ -1,7 +1,8 @@
-"""A process's identity, in a form that another process can check later."""
+"""A process's identity, which another process can check later, and its running time."""
 
 import os
 import socket
+import time
 from dataclasses import dataclass
 
 import psutil
@@ -30,6 +31,25 @@ class Process:
             return found.status() != psutil.STATUS_ZOMBIE and abs(_born(found) - self.born) < 2
         except psutil.NoSuchProcess:
             return False
+
+
+class Stopwatch:
+    """Counts the seconds in which this process is not suspended, if it is read often enough.
+
+    A process gets no notice of SIGSTOP. It only finds a gap between two readings that is too long.
+    """
+
+    def __init__(self, longest_gap: float = 3.0) -> None:
+        self.suspended = 0.0
+        self._longest_gap = longest_gap
+        self._started = self._last = time.monotonic()
+
+    def read(self) -> float:
+        now = time.monotonic()
+        if now - self._last > self._longest_gap:
+            self.suspended += now - self._last
+        self._last = now
+        return now - self._started - self.suspended
 
 
 def _born(process: psutil.Process) -> float:

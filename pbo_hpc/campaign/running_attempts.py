@@ -7,23 +7,25 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from pbo_hpc.simulator.attempt import CANCELLED, LOST_AFTER, Attempt, Claim, Outcome, Slot
 from pbo_hpc.simulator.diagnosis import OUT_OF_MEMORY
 from pbo_hpc.simulator.outputs import tail
+from pbo_hpc.store import runs
 from pbo_hpc.store.ledger import Ledger
-from pbo_hpc.store.runs import Entry
 
 if TYPE_CHECKING:
     from distributed import Future
 
 LOOK_EVERY = 2.0
+LONGEST_GAP = 30.0  # seconds between two looks; after a longer gap, we were suspended ourselves
 
 log = logging.getLogger(__name__)
 
 JobEnding = Callable[[str, float], str | None]
+IsSuspended = Callable[[str], bool]
 
 
 @dataclass
@@ -51,10 +53,12 @@ class RunningAttempt:
             self.attempt.cancel()
             self.cancelled, self.looked = True, 0.0
 
-    def look(self, job_ending: JobEnding) -> Outcome | None:
+    def look(self, job_ending: JobEnding, is_suspended: IsSuspended) -> Outcome | None:
         """The outcome, or one of our own if it can no longer come."""
-        self.looked = time.monotonic()
+        before, self.looked = self.looked, time.monotonic()
         self._read_files()
+        if self.looked - before > LONGEST_GAP or (self.job and is_suspended(self.job)):
+            self.heard = self.looked
         lost = self._lost(job_ending)  # asked first: a supervisor publishes, and then ends
         if outcome := self.attempt.outcome():
             return outcome
@@ -135,21 +139,31 @@ class RunningAttempts:
         stuck = (each for each in self if not (each.job or each.claim))
         return max((each.trouble for each in stuck), default="")
 
-    def collect(self, job_ending: JobEnding = lambda job, since: None) -> list[Outcome]:
+    def collect(
+        self,
+        job_ending: JobEnding = lambda job, since: None,
+        is_suspended: IsSuspended = lambda job: False,
+    ) -> list[Outcome]:
         """Commit, and return, the outcomes that have come since the last call."""
         now = time.monotonic()
         ended = {}
         for key, each in self._running.items():
             run = self._ledger.runs[each.run]
-            if not run.open or each.number <= run.voided:
+            if not (run.open or run.attempts[each.number - 1].check) or each.number <= run.voided:
                 each.cancel()
             called = each.future is not None and each.future.status == "finished"
-            if (called or now > each.looked + LOOK_EVERY) and (outcome := each.look(job_ending)):
-                ended[key] = outcome
+            if (called or now > each.looked + LOOK_EVERY) and (
+                outcome := each.look(job_ending, is_suspended)
+            ):
+                proven = outcome.status == "interrupted" or each.attempt.is_for(run.inputs)
+                detail = f"nothing shows that {each.attempt.folder} ran this run's inputs"
+                ended[key] = (
+                    outcome if proven else Outcome("interrupted", {}, "wrong folder", detail)
+                )
         if now > self._late_look + LOOK_EVERY:
             self._late_look = now
             ended |= dict(self._late_results())
-        self._ledger.commit(*(_entry(*key, outcome) for key, outcome in ended.items()))
+        self._ledger.commit(*(runs.ended(*key, outcome) for key, outcome in ended.items()))
         for key, outcome in ended.items():
             self._running.pop(key, None)
             if outcome.status == "interrupted" and outcome.reason != CANCELLED:
@@ -162,10 +176,7 @@ class RunningAttempts:
         """From attempts that we had given up for lost, of runs that still have no result."""
         for run in self._ledger.having("waiting", "running"):
             for number in run.interrupted:
-                outcome = self._ledger.home.attempt(run.number, number).outcome()
-                if outcome and outcome.status != "interrupted":
+                attempt = self._ledger.home.attempt(run.number, number)
+                outcome = attempt.outcome()
+                if outcome and outcome.status != "interrupted" and attempt.is_for(run.inputs):
                     yield (run.number, number), outcome
-
-
-def _entry(run: int, number: int, outcome: Outcome) -> Entry:
-    return {"kind": "ended", "run": run, "attempt": number, "outcome": asdict(outcome)}

@@ -2,14 +2,17 @@
 
 inputs.json     the run's inputs
 .pbo/order      what to run; from the controller
+.pbo/submitting an `sbatch` for it may be under way
 .pbo/job        the id of the attempt's own batch job, if it has one
 .pbo/claim      who runs it; whoever creates this file is the only one who does
 .pbo/pulse      touched while the supervisor lives
 .pbo/cancel     asks the supervisor to end the solver
-.pbo/outcome    how it ended; written once
+.pbo/outcome    how it ended, and for which inputs; written once
 """
 
 import time
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -18,16 +21,30 @@ from pbo_hpc import files
 from pbo_hpc.process import Process
 from pbo_hpc.simulator.spec import Simulator
 
-CANCELLED = "cancelled"
+CANCELLED, TRANSIENT = "cancelled", "transient fault"
 LOST_AFTER = 300.0  # seconds without a heartbeat, after which a supervisor is taken for lost
 
 
 @dataclass(frozen=True)
 class Order:
+    """What to run, and all that is needed to put the run back in a ledger that has lost it.
+
+    `frozen` is the folder of the simulator's frozen copy, and `good_run` that of a run that
+    succeeded. `version` stands for the simulator's files and the rules that read its outputs.
+    A `check` repeats a run that is done, to test the machine.
+    """
+
     run: int
     inputs: dict[str, Any]
     simulator: Simulator
     campaign_dir: str
+    frozen: str | None = None
+    good_run: str | None = None
+    version: str = ""
+    origin: str = "campaign"
+    label: str = ""
+    cores: int = 1
+    check: bool = False
 
     def values(self, run_dir: Path) -> dict[str, Any]:
         """What templates are filled with."""
@@ -62,10 +79,11 @@ class Outcome:
     ended: float = field(default_factory=time.time)
     host: str = ""
     job: str | None = None
+    suspended: float = 0.0
 
     @property
     def seconds(self) -> float:
-        return 0.0 if self.started is None else max(self.ended - self.started, 0.0)
+        return 0.0 if self.started is None else max(self.ended - self.started - self.suspended, 0.0)
 
 
 @dataclass(frozen=True)
@@ -113,16 +131,33 @@ class Attempt:
         if self.path("cancel").parent.exists():
             self.path("cancel").touch()
 
-    def publish(self, outcome: Outcome) -> None:
-        files.create(self.path("outcome"), files.as_json(asdict(outcome)))
+    def publish(self, outcome: Outcome, inputs: dict[str, Any] | None = None) -> None:
+        files.create(self.path("outcome"), files.as_json({**asdict(outcome), "inputs": inputs}))
 
     def outcome(self) -> Outcome | None:
         try:
             data = self._read("outcome")
-            return None if data is None else Outcome(**data)
+            return (
+                None
+                if data is None
+                else Outcome(**{key: data[key] for key in data if key != "inputs"})
+            )
         except (ValueError, TypeError):
             detail = f"{self.path('outcome')} is damaged"
             return Outcome("interrupted", reason="damaged outcome", detail=detail)
+
+    def is_for(self, inputs: Mapping[str, Any]) -> bool:
+        """Whether the folder's files prove that it ran these inputs. `was` may have added some."""
+        proof = self.inputs()
+        return proof is not None and all(inputs.get(name) == proof[name] for name in proof)
+
+    def inputs(self) -> dict[str, Any] | None:
+        """Those of the outcome, or else of the order, which stays as it is once it is claimed."""
+        for name in ("outcome", "order"):
+            with suppress(ValueError, TypeError, KeyError):
+                if (inputs := self._read(name)["inputs"]) is not None:
+                    return inputs
+        return None
 
     def has(self, name: str) -> bool:
         return name in files.listing(self.path(name).parent)

@@ -1,7 +1,7 @@
 """Call a user's function for one run: inputs.json in, results.json out.
 
 This file is run as a script in the run's folder, with the arguments
-`CAMPAIGN_DIR FUNCTION OBJECTIVE`, and imports nothing of the package.
+`CAMPAIGN_DIR FUNCTION OBJECTIVE [FROZEN]`, and imports nothing of the package.
 """
 
 import importlib
@@ -10,19 +10,48 @@ import json
 import sys
 from collections.abc import Callable, Mapping
 from functools import reduce
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 
-def load(campaign_dir: Path, function: str) -> Callable[..., Any]:
+class FrozenModules:
+    """Makes a module run the code of its copy under `folder`. Its `__file__` stays the original."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path, target)
+        return spec if spec and self.redirect(spec) else None
+
+    def redirect(self, spec: ModuleSpec) -> bool:
+        origin = spec.origin or ""
+        copy = Path(self._folder + str(Path(origin).resolve()))
+        if not (self._folder and copy.is_file()):
+            return False
+
+        class Loader(SourceFileLoader):
+            def get_code(self, fullname: str) -> CodeType:
+                return compile(copy.read_bytes(), origin, "exec", dont_inherit=True)
+
+        spec.loader = Loader(spec.name, origin)
+        return True
+
+
+def load(campaign_dir: Path, function: str, frozen: str = "") -> Callable[..., Any]:
     """The function that "model.py:name" or "package.module:name" stands for."""
     source, _, name = function.rpartition(":")
     sys.path.insert(0, str(campaign_dir))
+    modules = FrozenModules(frozen)
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), modules)
     if source.endswith(".py"):
         path = campaign_dir / source
         sys.path.insert(0, str(path.parent))
         spec = importlib.util.spec_from_file_location(path.stem, path)
         assert spec and spec.loader
+        modules.redirect(spec)
         module = importlib.util.module_from_spec(spec)
         sys.modules.setdefault(path.stem, module)
         spec.loader.exec_module(module)
@@ -40,11 +69,11 @@ def _plain(value: Any) -> Any:
     return float(value) if hasattr(value, "__float__") else repr(value)
 
 
-def main(campaign_dir: str, function: str, objective: str) -> None:
+def main(campaign_dir: str, function: str, objective: str, frozen: str = "") -> None:
     """Call the function and write what it returns. None leaves a file that it wrote itself."""
     results = Path("results.json").resolve()
     inputs = json.loads(Path("inputs.json").read_bytes())
-    result = load(Path(campaign_dir), function)(**inputs)
+    result = load(Path(campaign_dir), function, frozen)(**inputs)
     if result is None and results.exists():
         return
     outputs = result if isinstance(result, Mapping) else {objective: result}

@@ -13,10 +13,10 @@ from pbo_hpc.errors import InputError, suggest
 WHERE = "simulator.function"
 
 
-def command_for(function: str, campaign_dir: Path, objective: str) -> str:
+def command_for(function: str, campaign_dir: Path, objective: str, frozen: Path | None) -> str:
     """The shell command that calls `function` in a process of its own, with this Python."""
     script = Path(__file__).with_name("call.py")
-    arguments = [script, campaign_dir.resolve(), function, objective]
+    arguments = [script, campaign_dir.resolve(), function, objective, *([frozen] if frozen else [])]
     return shlex.join([sys.executable, "-P", "-u", *map(str, arguments)])
 
 

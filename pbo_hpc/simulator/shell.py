@@ -12,7 +12,7 @@ from typing import Any
 from pbo_hpc.errors import InputError
 from pbo_hpc.simulator import templates
 
-WHERE = "simulator.command"
+WHERE, POST = "simulator.command", "simulator.post"
 _HARMLESS = {"echo", "printf", "test", "[", "true", "false", ":", "set", "ulimit", "umask", "exit"}
 # After one of these, only running the command could tell which programs it finds.
 _OPAQUE = re.compile(
@@ -22,10 +22,27 @@ _OPAQUE = re.compile(
 _PREFIX = re.compile(r"(?!PATH=)\w+=.*|time|exec")
 _INTERPRETER = re.compile(r"(ba|z)?sh|python[\d.]*|perl|julia|Rscript")
 
+# Like `set -e`, except inside a sourced file, since solvers' set-up files do not survive that.
+_STOP_AT_ERRORS = (
+    """set -E; trap 'case ${BASH_SOURCE[0]-} in ""|bash|main|environment) exit $?; esac' ERR; """
+)
+# SIGPIPE (141) only tells these tools that the reader has had enough. For a solver it is a crash.
+_TEXT_TOOLS = ("yes", "cat", "zcat", "seq", "tac", "grep", "sed", "sort", "cut", "tr", "ls", "find")
+_FORGIVE_SIGPIPE = "".join(
+    f'function {tool} {{ command {tool} "$@" || return $(($? == 141 ? 0 : $?)); }}; '
+    for tool in _TEXT_TOOLS
+)
 
-def fill_command(command: str, values: Mapping[str, Any]) -> str:
+
+def bash(command: str) -> list[str]:
+    """The arguments that run a filled command. Without `set +e`, its first error ends it."""
+    strict = "" if re.search(r"\bset +\+(e|o errexit)", command) else _STOP_AT_ERRORS
+    return ["bash", "-o", "pipefail", "-c", _FORGIVE_SIGPIPE + strict + command]
+
+
+def fill_command(command: str, values: Mapping[str, Any], where: str = WHERE) -> str:
     """The command with each value quoted to suit the quotes that are open where it stands."""
-    pieces = templates.fill(command, values, WHERE, _mark).split("\0")
+    pieces = templates.fill(command, values, where, _mark).split("\0")
     for index in range(1, len(pieces), 2):
         pieces[index] = _quote(pieces[index], _open_quote("_".join(pieces[:index:2])))
     return "".join(pieces)
@@ -63,7 +80,9 @@ def _open_quote(text: str) -> str:
     return stack[-1] if stack[-1] in ("'", '"') else ""
 
 
-def check_programs(command: str, campaign_dir: Path, case_dir: Path | None) -> None:
+def check_programs(
+    command: str, campaign_dir: Path, case_dir: Path | None, where: str = WHERE
+) -> None:
     """Refuse a command whose program is missing, as far as that can be told without running it."""
     for position, words in enumerate(_simple_commands(command, campaign_dir)):
         program = words[0]
@@ -74,26 +93,26 @@ def check_programs(command: str, campaign_dir: Path, case_dir: Path | None) -> N
             fix = (
                 f"write ./{program}" if in_case else "install it, load its module or give its path"
             )
-            raise InputError(f"{WHERE}: the program '{program}' is not on the PATH; {fix}")
+            raise InputError(f"{where}: the program '{program}' is not on the PATH; {fix}")
         # A later command may use a file that an earlier one makes.
         if "/" in program and (position == 0 or program.startswith("/")):
-            path = _find(program, case_dir)
+            path = _find(program, case_dir, where)
             if not os.access(path, os.X_OK):
-                raise InputError(f"{WHERE}: '{program}' is not executable; run chmod +x on {path}")
+                raise InputError(f"{where}: '{program}' is not executable; run chmod +x on {path}")
         script = words[1] if len(words) > 1 and _INTERPRETER.fullmatch(Path(program).name) else "-"
         if position == 0 and re.fullmatch(r"[^-$<>*][^$*]*\.\w+", script):
-            _find(script, case_dir)
+            _find(script, case_dir, where)
 
 
-def _find(file: str, case_dir: Path | None) -> Path:
+def _find(file: str, case_dir: Path | None, where: str) -> Path:
     path = Path(os.path.expanduser(file))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
     if path.is_absolute():
         if not path.exists():
-            raise InputError(f"{WHERE}: '{file}' does not exist; correct the path")
+            raise InputError(f"{where}: '{file}' does not exist; correct the path")
         return path
     if case_dir is None or not (case_dir / path).exists():
         raise InputError(
-            f"{WHERE}: '{file}' will not be in the run's folder, where the command runs; put it "
+            f"{where}: '{file}' will not be in the run's folder, where the command runs; put it "
             f"in the `case` folder, or write {{{{ campaign_dir }}}}/{path}"
         )
     return case_dir / path

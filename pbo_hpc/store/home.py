@@ -1,6 +1,7 @@
 """Where everything that a campaign writes is kept."""
 
 import hashlib
+import re
 import secrets
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +41,11 @@ class Home:
         return self.folder / ".pbo" / "logs"
 
     @property
+    def frozen(self) -> Path:
+        """Copies of the simulator's files, from which runs are made."""
+        return self.folder / ".pbo" / "frozen"
+
+    @property
     def private(self) -> Path:
         """Keys and the dashboard's token, for the owner's eyes only."""
         return self.folder / ".pbo" / "private"
@@ -59,6 +65,11 @@ class Home:
     def attempt(self, run: int, attempt: int) -> Attempt:
         """Run 7 is tried in `runs/0007`, then in `runs/0007.2`, and so on."""
         return Attempt(self.runs / (f"{run:04d}" if attempt == 1 else f"{run:04d}.{attempt}"))
+
+    def attempts(self) -> list[tuple[int, int]]:
+        """The run and the attempt of each folder in `runs/`, in order."""
+        names = (re.fullmatch(r"(\d{4,})(?:\.(\d+))?", name) for name in files.listing(self.runs))
+        return sorted((int(name[1]), int(name[2] or 1)) for name in names if name)
 
     def token(self) -> str:
         return (self.private / "token").read_text()

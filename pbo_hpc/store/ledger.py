@@ -4,6 +4,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from pbo_hpc.simulator.attempt import Attempt
 from pbo_hpc.store import format as store_format
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.lease import Lease
+from pbo_hpc.store.recovery import recover
 from pbo_hpc.store.runs import Entry, Run
 from pbo_hpc.store.table import AppendOnlyTable, Damage
 
@@ -26,7 +28,8 @@ class Ledger:
 
     `settings` is the campaign file as last accepted, or None before the first start. `endings`
     says how each controller that could still write ended. `damage` names the files that were bad,
-    and that their twins stood in for; a writer mends them.
+    and that their twins stood in for; a writer mends them. `was` holds the inputs that were added
+    later, with the value that the earlier runs were given.
     """
 
     def __init__(self, home: Home, lease: Lease | None = None) -> None:
@@ -35,13 +38,15 @@ class Ledger:
         self.settings: dict[str, Any] | None = None
         self.endings: list[Entry] = []
         self.damage: list[str] = []
+        self.was: dict[str, Any] = {}
+        self.upgraded = 0.0
         self.rows = 0
         self._lease = lease
         if not home.state.exists():
             if lease is None:
                 return
             store_format.create(home)
-        store_format.check(home)
+        self.upgraded = store_format.attributes(home, bool(lease)).get("upgraded", 0.0)
         self._table = AppendOnlyTable(home.state / "ledger", store_format.LEDGER_BLOCK)
         for text in self._read():
             self._apply(json.loads(text))
@@ -49,6 +54,7 @@ class Ledger:
             for draft in home.state.glob(f"*/**/*{files.DRAFT}"):
                 if draft.is_file():
                     draft.unlink()
+            recover(self)
 
     def commit(self, *entries: Entry) -> None:
         """Record all the entries or none. They are on the disk when this returns."""
@@ -63,7 +69,7 @@ class Ledger:
 
     @property
     def next_number(self) -> int:
-        return len(self.runs) + 1
+        return max(self.runs, default=0) + 1
 
     def having(self, *statuses: str) -> list[Run]:
         return [run for run in self.runs.values() if run.status in statuses]
@@ -79,13 +85,17 @@ class Ledger:
         """What the model learns from, in the order of its arrival."""
         return sorted(self.having("done", "failed"), key=lambda run: run.settled)
 
+    def successes(self) -> list[Run]:
+        """The runs that this campaign's simulator has done, so not the imported ones."""
+        return [run for run in self.having("done") if run.source]
+
     def spent(self) -> int:
         """How much of the budget is used up."""
         return sum(run.budgeted and not run.open for run in self.runs.values())
 
     def durations(self) -> list[float]:
         """The seconds that each successful run took."""
-        sources = (run.attempts[run.source - 1] for run in self.having("done") if run.source)
+        sources = (run.attempts[run.source - 1] for run in self.successes())
         return [launch.outcome.seconds for launch in sources if launch.outcome]
 
     def core_hours(self) -> float:
@@ -100,6 +110,11 @@ class Ledger:
                 self.settings = entry["settings"]
             case "closed":
                 self.endings.append({**entry, "row": self.rows})
+            case "filled":
+                self.was |= entry["inputs"]
+                for number, run in self.runs.items():
+                    added = {k: v for k, v in entry["inputs"].items() if k not in run.inputs}
+                    self.runs[number] = replace(run, inputs=run.inputs | added)
             case "planned":
                 number, label = entry["run"], entry.get("label", "")
                 self.runs[number] = Run(number, entry["inputs"], entry["origin"], label=label)

@@ -1,9 +1,9 @@
 """A run, and what each kind of ledger entry does to it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
-from pbo_hpc.simulator.attempt import CANCELLED, Outcome
+from pbo_hpc.simulator.attempt import CANCELLED, TRANSIENT, Outcome
 
 MAX_INTERRUPTIONS = 5
 
@@ -14,11 +14,17 @@ Origin = Literal["campaign", "imported", "verify", "tried"]
 
 @dataclass(frozen=True)
 class Launch:
-    """The ledger's record of one attempt. `outcome` is None while it is in flight."""
+    """The ledger's record of one attempt. `outcome` is None while it is in flight.
+
+    `collected` is when the outcome was committed. A `check` repeats a run that is done, to test
+    the machine, and never changes that run.
+    """
 
     time: float
     cores: int
     outcome: Outcome | None = None
+    collected: float = 0.0
+    check: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,12 +64,14 @@ class Run:
 
     @property
     def interrupted(self) -> list[int]:
-        """The attempts that the cluster, not the user, cut short."""
+        """The attempts that the cluster, not the user, cut short. These are limited."""
         outcomes = [launch.outcome for launch in self.attempts]
         return [
             number
             for number, outcome in enumerate(outcomes[self.voided :], self.voided + 1)
-            if outcome and outcome.status == "interrupted" and outcome.reason != CANCELLED
+            if outcome
+            and outcome.status == "interrupted"
+            and outcome.reason not in (CANCELLED, TRANSIENT)
         ]
 
     def after(self, entry: Entry, row: int) -> "Run":
@@ -72,8 +80,13 @@ class Run:
             case "launched":
                 launch = Launch(entry["time"], entry["cores"])
                 return replace(self, status="running", attempts=(*self.attempts, launch))
+            case "checked":
+                launch = Launch(entry["time"], entry["cores"], check=True)
+                return replace(self, attempts=(*self.attempts, launch))
             case "ended":
-                return self._ended(entry["attempt"], Outcome(**entry["outcome"]), row)
+                return self._ended(
+                    entry["attempt"], Outcome(**entry["outcome"]), entry.get("time", 0.0), row
+                )
             case "result":
                 run = self._settled(Outcome(**entry["outcome"]), self.source, self.settled or row)
                 return replace(run, status="excluded") if self.status == "excluded" else run
@@ -90,11 +103,11 @@ class Run:
                 return replace(fresh, attempts=self.attempts, voided=len(self.attempts))
         raise ValueError(f"unknown ledger entry {entry['kind']!r}")
 
-    def _ended(self, attempt: int, outcome: Outcome, row: int) -> "Run":
+    def _ended(self, attempt: int, outcome: Outcome, time: float, row: int) -> "Run":
         attempts = list(self.attempts)
-        attempts[attempt - 1] = replace(attempts[attempt - 1], outcome=outcome)
+        attempts[attempt - 1] = replace(attempts[attempt - 1], outcome=outcome, collected=time)
         run = replace(self, attempts=tuple(attempts))
-        if not run.open or attempt <= run.voided:
+        if not run.open or attempt <= run.voided or attempts[attempt - 1].check:
             return run  # the first result stands
         if outcome.status != "interrupted":
             return run._settled(outcome, attempt, row)
@@ -112,3 +125,7 @@ class Run:
             source=source,
             settled=row,
         )
+
+
+def ended(run: int, attempt: int, outcome: Outcome) -> Entry:
+    return {"kind": "ended", "run": run, "attempt": attempt, "outcome": asdict(outcome)}

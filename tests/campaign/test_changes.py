@@ -13,7 +13,6 @@ from pbo_hpc.errors import InputError
 from pbo_hpc.process import Process
 from pbo_hpc.simulator.attempt import Claim, Order, Outcome
 from pbo_hpc.store.lease import Lease
-from pbo_hpc.store.steps import Step
 
 
 def campaign_of(rig):
@@ -138,15 +137,6 @@ def test_core_hours_limit_the_runs(used):
     allowance = budget.allowance(campaign_of(used), used.ledger(), None)
     assert allowance.runs == 4  # 3 core-hours are used, and a run here takes half of one
     assert "core-hours" in allowance.limit
-
-
-@pytest.mark.parametrize(("runs", "width", "left"), [(11, 0.05, 0), (11, 0.2, 97), (9, 0.05, 97)])
-def test_the_tolerance_counts_once_the_initial_design_is_over(used, runs, width, left):
-    used.edit(campaign={"runs": 100, "initial": 10, "method": "auto", "tolerance": 0.1})
-    step = Step(
-        1, runs, "", {"c": [0, 1], "y": [0, 0], "lower": [0, 0], "upper": [0.01, width]}, {}
-    )
-    assert budget.allowance(campaign_of(used), used.ledger(), step).runs == left
 
 
 @pytest.mark.parametrize(

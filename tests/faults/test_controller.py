@@ -7,6 +7,10 @@ import time
 
 import pytest
 
+from pbo_hpc.campaign.config.load import load
+from pbo_hpc.campaign.controller.lifecycle import run_controller
+from pbo_hpc.campaign.controller.loop import Controller
+from pbo_hpc.errors import PboError
 from tests.rig import until
 
 PLACEMENTS = ["workers", "jobs"]
@@ -147,3 +151,23 @@ def test_campaign_folder_moved(rig, slurm):
     assert not old.exists()
     assert rig.attempts() == 6
     rig.audit(slurm)
+
+
+def test_an_outage_costs_neither_budget_nor_model(rig):
+    """Launches 3 to 8 fail, with a message that nothing marks as the machine's."""
+    fail = "n=$(wc -l <../../launches); ((n < 3 || n > 8)) || { echo 'E17 in libfoo'; exit 1; }"
+    command = f"echo >>../../launches; {fail}; echo y = {{{{ z }}}}"
+    rig.edit(campaign={"runs": 7, "parallel": 1}, simulator={"command": command})
+    assert "Trying runs 3, 4, 5, 6 again" in rig.pbo("run")
+    runs = rig.ledger().runs.values()
+    assert [run.outputs for run in runs] == [{"y": run.inputs["z"]} for run in runs]
+    assert (len(runs), rig.attempts()) == (7, 7 + 6 + 1)
+
+
+def test_an_unexpected_error_is_recorded_as_a_failure(rig, monkeypatch):
+    monkeypatch.setattr(Controller, "ending", lambda *_: 1 / 0)
+    with pytest.raises(PboError, match="ZeroDivisionError"):
+        run_controller(load(rig.folder, rig.home))
+    assert rig.ended("failed")
+    assert "ZeroDivisionError" in rig.ledger().endings[-1]["message"]
+    assert "Traceback" in (rig.home.logs / "error.log").read_text()

@@ -88,7 +88,7 @@ def test_a_tree_is_copied_linked_and_tidied(folder):
     assert (run_dir / "notes.txt").read_text() == "{{ x }}"
     case.tidy(simulator, run_dir)
     own = {".pbo", "inputs.json", "stdout", "stderr"}
-    assert listing(run_dir) == own | {"out", "out/y", "out/a.png"}
+    assert listing(run_dir) == own | {".pbo/deleted", "out", "out/y", "out/a.png"}
     assert read_outputs(simulator, run_dir) == {"y": 1.5}
     assert (folder / "case/mesh/points").exists()
 
@@ -225,3 +225,25 @@ def test_a_function_is_checked_without_running_it(folder, function, source, mess
     write(folder, {"model.py": source})
     with pytest.raises(InputError, match=f"simulator.function: .*{message}"):
         case.check(Simulator(function=function), folder, ["x"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{% for i in range(10**5) %}{% for j in range(10**5) %}x\n{% endfor %}{% endfor %}",
+        "{% set r = range(10**5) %}{% for i in r %}{% for j in r %}{% endfor %}{% endfor %}",
+        "{% for i in range(10**10) %}x\n{% endfor %}",
+        "{% for i in range(10**5) %}{{ 'x' * 10**6 }}{% endfor %}",
+        "{{ 'line\n' * 10**10 }}",
+        "{{ 10 ** (10 ** 10) }}",
+    ],
+)
+def test_a_template_without_end_is_refused(text):
+    with pytest.raises(InputError, match="deck can't be filled in"):
+        templates.fill(text, {}, "deck")
+
+
+@pytest.mark.parametrize("name", ["bed-depth", "bed depth", "bed.depth"])
+def test_a_name_that_no_template_can_hold_gets_advice_that_works(name):
+    with pytest.raises(InputError, match="rename the input to bed_depth"):
+        templates.check(f"{{{{ {name} }}}}", [name], "deck")

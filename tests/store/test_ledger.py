@@ -107,7 +107,7 @@ def test_damage_to_both_twins_is_refused_by_name(home):
 
 def test_a_later_format_is_refused(home):
     path = home.state / "zarr.json"
-    path.write_text(path.read_text().replace('"format": 1', '"format": 2'))
+    path.write_text(path.read_text().replace('"format": 2', '"format": 3'))
     with pytest.raises(PboError, match="Upgrade"):
         Ledger(home)
 

@@ -1,21 +1,19 @@
 """Which edits of a campaign keep its results meaningful, and which do not."""
 
-import hashlib
-import re
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from pathlib import Path
+import ast
+from collections.abc import Mapping
 from typing import Any
 
+from pbo_hpc.campaign.changes import fingerprints
+from pbo_hpc.campaign.changes.fingerprints import reading_rules, with_todays_rules
 from pbo_hpc.campaign.config.load import Campaign, naming
 from pbo_hpc.errors import InputError
-from pbo_hpc.simulator.spec import Output
-from pbo_hpc.simulator.trees import case_entries, matches
+from pbo_hpc.problem import Problem
 from pbo_hpc.space import Space
 from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.runs import Entry, Run
 
-HASHED_BYTES = 1 << 20
+__all__ = ["adopt", "reading_rules", "with_todays_rules"]
 
 _AFRESH = (
     "Undo the edit, or start afresh with `--out NEW_FOLDER`; `pbo export --runs` and "
@@ -25,82 +23,70 @@ _AFRESH = (
 
 def adopt(campaign: Campaign, ledger: Ledger, same_simulator: bool = False) -> list[Entry]:
     """The entries that bring the ledger up to the campaign file. Raises InputError if none can."""
-    settings = {**campaign.settings, "fingerprint": fingerprint(campaign)}
-    if (old := ledger.settings) == settings:
-        return []
-    entries: list[Entry] = [{"kind": "settings", "settings": settings}]
-    if old is None:
-        return entries
-    edited = _edited(old["fingerprint"], settings["fingerprint"])
     with naming(campaign.file):
+        settings = fingerprints.recorded(campaign)
+        if (old := ledger.settings) == settings:
+            return []
+        entries: list[Entry] = [{"kind": "settings", "settings": settings}]
+        if old is None:
+            return entries
         _check_inputs(old, campaign, ledger.having("done", "failed", "running"))
-        _check_results(old, campaign, ledger, [] if same_simulator else edited)
+        added = _added_inputs(campaign, ledger)
+        changes = fingerprints.changes(old, settings, campaign)
+        if ledger.successes() or ledger.having("running"):
+            if not same_simulator:
+                _check_simulator(campaign, changes, added)
+            _check_rules(old, settings)
+        _check_results(old, campaign, ledger)
+    if added:
+        entries.append({"kind": "filled", "inputs": added})
     for run in ledger.having("waiting"):
-        if not _in_range(campaign.space, run):
+        if not _in_range(campaign.space, added | run.inputs):
             entries.append({"kind": "dropped", "run": run.number, "reason": "out of range"})
-    if not _successes(ledger) and (edited or _mended(old, settings)):
+    if not ledger.successes() and (changes or _mended(old, settings)):
         failed = (run for run in ledger.having("failed") if run.source)
         entries += [{"kind": "retried", "run": run.number} for run in failed]
     return entries
 
 
-def reading_rules(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """How each output is found, by the key that says so."""
-    rules = {
-        f"outputs.{name}": replace(Output(**rule), unit="", range=None)
-        for name, rule in settings["outputs"].items()
-    }
-    return rules | {
-        f"simulator.{key}": settings["simulator"].get(key) for key in ("success", "post")
-    }
-
-
-def fingerprint(campaign: Campaign) -> dict[str, str]:
-    """What defines the simulator, as far as we can see: its command, and a hash of its files."""
-    simulator = campaign.simulator
-    named = {key: getattr(simulator, key) or "" for key in ("command", "function", "case")}
-    sources = {name: campaign.folder / name for name in _sources(campaign)}
-    hashes = {name: _hash(path) for name, path in sources.items() if path.is_file()}
-    return {f"simulator.{key}": text for key, text in named.items()} | hashes
-
-
-def _sources(campaign: Campaign) -> Iterator[str]:
-    simulator = campaign.simulator
-    yield (simulator.function or "").rpartition(":")[0]
-    yield from re.findall(r"campaign_dir\s*}}/([\w./-]+\.(?:py|sh))\b", simulator.command or "")
-    if simulator.case and (folder := campaign.folder / Path(simulator.case).expanduser()).is_dir():
-        apart = folder.resolve() != campaign.folder  # else notes and plots lie there too
-        for entry in case_entries(folder):
-            if apart or entry.suffix in (".py", ".sh") or matches(entry, simulator.templates):
-                yield f"{simulator.case}/{entry}"
-
-
-def _hash(path: Path) -> str:
-    """Of a large mesh, only the size and the start."""
-    with path.open("rb") as file:
-        start = file.read(HASHED_BYTES)
-    return hashlib.sha256(b"%d " % path.stat().st_size + start).hexdigest()[:12]
-
-
-def _edited(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    return [name for name in old if name in new and old[name] != new[name]]
-
-
 def _mended(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
-    return any(old[table] != new[table] for table in ("simulator", "outputs", "slurm"))
+    """Whether an edit may cure failures. Format 1 lacks some keys, and that is no edit."""
+    keys = fingerprints.differing(old["simulator"], new["simulator"])
+    slurm = fingerprints.differing(old["slurm"] or {}, new["slurm"] or {})
+    moved = bool(old["slurm"]) != bool(new["slurm"])
+    return bool(keys or slurm or moved) or reading_rules(old) != reading_rules(new)
 
 
-def _successes(ledger: Ledger) -> list[Run]:
-    return [run for run in ledger.having("done") if run.source]
+def _added_inputs(campaign: Campaign, ledger: Ledger) -> dict[str, Any]:
+    """The inputs that stored runs lack, with their `was`. It is written into those runs once."""
+    added = {}
+    for setting in campaign.space.settings:
+        name, was = setting.name, setting.was
+        if was is not None and ledger.was.get(name, was) != was:
+            raise InputError(
+                f"inputs.{name}.was: the earlier runs are stored with {name} = "
+                f"{ledger.was[name]}, and keep it. {_AFRESH}"
+            )
+        if was is not None and any(name not in run.inputs for run in ledger.runs.values()):
+            added[name] = was
+    return added
 
 
 def _check_inputs(old: Mapping[str, Any], campaign: Campaign, runs: list[Run]) -> None:
     space, before = campaign.space, Space.from_specs(old["control"], old["inputs"])
     units = {setting.name: setting.unit for setting in before.settings}
+    required = {setting.name for setting in space.settings if setting.was is None}
     for run in runs:
-        for name in sorted(set(space.names) ^ set(run.inputs)):
-            change = "has been removed or renamed" if name in run.inputs else "is new"
-            raise InputError(f"inputs.{name} {change}, so the stored runs do not fit. {_AFRESH}")
+        for name in sorted(set(run.inputs) - set(space.names)):
+            raise InputError(
+                f"inputs.{name} has been removed or renamed, so the stored runs do not fit. "
+                f"{_AFRESH}"
+            )
+        for name in sorted(required - set(run.inputs)):
+            raise InputError(
+                f"inputs.{name} is new. Give the value that the stored runs had, as in "
+                f"{name} = {{ range = [1, 3], was = 2 }}. If they had none: {_AFRESH}"
+            )
         try:
             space.parse(run.inputs)
         except InputError as error:
@@ -113,24 +99,33 @@ def _check_inputs(old: Mapping[str, Any], campaign: Campaign, runs: list[Run]) -
             raise InputError(f"inputs.{setting.name}: the stored runs use another unit. {_AFRESH}")
 
 
-def _check_results(
-    old: Mapping[str, Any], campaign: Campaign, ledger: Ledger, edited: list[str]
-) -> None:
-    if _successes(ledger) or ledger.having("running"):
-        if edited:
+def _check_simulator(campaign: Campaign, changes: dict[str, str], added: dict[str, Any]) -> None:
+    """A new input needs a place in the simulator, so `was` vouches for the files that name it."""
+    for part, change in changes.items():
+        if not fingerprints.mentions(campaign, part, added):
             raise InputError(
-                f"{edited[0]} has changed since the stored runs were made. If it gives the same "
-                f"results as before, run or submit once with `--same-simulator`. "
-                f"If not: {_AFRESH}"
+                f"{part} {change} since the stored runs were made. If the simulator gives the same "
+                f"results as before, run or submit once with `--same-simulator`. If not: {_AFRESH}"
             )
-        rules = reading_rules(campaign.settings)
-        if reread := _edited(reading_rules(old), rules):
-            raise InputError(
-                f"{reread[0]} has changed since the stored runs were read. Undo the edit, or "
-                "read them again with `pbo reparse`."
-            )
+
+
+def _check_rules(old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
+    for rule in fingerprints.differing(reading_rules(old), reading_rules(new)):
+        raise InputError(
+            f"{rule} has changed since the stored runs were read. Undo the edit, or "
+            "read them again with `pbo reparse`."
+        )
+
+
+def _check_results(old: Mapping[str, Any], campaign: Campaign, ledger: Ledger) -> None:
+    """Any objective and any limits will do, if they can be worked out from each stored run."""
+    problem, before = campaign.problem, Problem.of(old)
+    # A run may hold the objective's value without its parts. That is of no use to a new formula.
+    redefined = before.objective == problem.objective and ast.dump(before.goal.tree) != ast.dump(
+        problem.goal.tree
+    )
     for run in ledger.having("done"):
-        for name in campaign.simulator.needed:
+        for name in problem.needed(None if redefined else run.outputs):
             if name not in run.outputs:
                 raise InputError(
                     f"objective: run {run.number} has no output '{name}'. Read it from the runs' "
@@ -138,10 +133,10 @@ def _check_results(
                 )
 
 
-def _in_range(space: Space, run: Run) -> bool:
+def _in_range(space: Space, inputs: dict[str, Any]) -> bool:
     try:
-        point = space.parse(run.inputs)
+        point = space.parse(inputs)
     except InputError:
         return False
     inside = all(setting.contains(point[setting.name]) for setting in space.settings)
-    return inside and point == run.inputs and bool(space.allowed(space.encode([point]))[0])
+    return inside and point == inputs and bool(space.allowed(space.encode([point]))[0])

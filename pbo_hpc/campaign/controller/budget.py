@@ -2,19 +2,23 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import fmean
+
+import numpy as np
 
 from pbo_hpc.campaign.config.load import Campaign
 from pbo_hpc.errors import PboError
-from pbo_hpc.simulator.attempt import CANCELLED
+from pbo_hpc.simulator.attempt import CANCELLED, TRANSIENT
 from pbo_hpc.simulator.outputs import tail
 from pbo_hpc.simulator.solver import KILL_AFTER
 from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.runs import MAX_INTERRUPTIONS, Run
-from pbo_hpc.store.steps import Step
+from pbo_hpc.store.steps import Step, digest
 
-FIRST_FAILURES = 6
-ABANDONED_IN_A_ROW = 3
+FIRST_FAILURES = 6  # even if half of all designs fail, this is chance only 1 time in 64
+ABANDONED_IN_A_ROW = 3  # by then, 15 attempts were lost and none gave a result
+FEWEST_CHOSEN = 5  # runs that the model chose, and so could have shown its band to be wrong
 
 
 @dataclass(frozen=True)
@@ -32,13 +36,9 @@ def allowance(campaign: Campaign, ledger: Ledger, step: Step | None) -> Allowanc
     if plan.core_hours:
         runs = _affordable(campaign, ledger, plan.core_hours)
         limits.append(Allowance(runs, f"another run would pass {plan.core_hours:g} core-hours"))
-    if (
-        plan.tolerance
-        and step
-        and step.runs > campaign.initial
-        and step.widest()[0] < plan.tolerance
-    ):
-        limits.append(Allowance(0, f"the band is narrower than {plan.tolerance:g} everywhere"))
+    if step and plan.tolerance and _within_tolerance(campaign, ledger, step):
+        width = plan.tolerance if isinstance(plan.tolerance, str) else f"{plan.tolerance:g}"
+        limits.append(Allowance(0, f"the band is narrower than {width} everywhere"))
     return min(limits, key=lambda each: each.runs)
 
 
@@ -52,7 +52,7 @@ def seconds_needed(campaign: Campaign, ledger: Ledger) -> float:
         launch.outcome.seconds
         for run in ledger.having("waiting", "running")
         for launch in run.attempts
-        if launch.outcome and launch.outcome.reason != CANCELLED
+        if launch.outcome and launch.outcome.reason not in (CANCELLED, TRANSIENT)
     )
     longest = max([*ledger.durations(), *cut_short], default=0.0)
     return min(1.5 * longest + KILL_AFTER, 0.7 * campaign.site.walltime)
@@ -69,8 +69,7 @@ def fault(ledger: Ledger, since: int, last_word: bool) -> PboError | None:
     if len(recent) >= enough and all(run.status == "failed" for run in own):
         return PboError(
             f"The first {len(own)} runs all failed. {describe_failure(ledger, recent[-1])}\n"
-            "After an edit of the campaign or its case, `pbo run` tries them again. After any "
-            "other cure, use `pbo retry --failed` first."
+            "Mend the cause, then resume with `pbo run` or `pbo submit`, which tries them again."
         )
     newest = max((run.settled for run in own), default=0)
     lost = [run for run in ledger.having("abandoned") if run.settled > max(since, newest)]
@@ -81,6 +80,26 @@ def fault(ledger: Ledger, since: int, last_word: bool) -> PboError | None:
             "If runs outlast their jobs, raise slurm.walltime."
         )
     return None
+
+
+def _within_tolerance(campaign: Campaign, ledger: Ledger, step: Step) -> bool:
+    """Whether the band is narrow enough, and has been put to the test."""
+    tolerance, (_, value, lower, upper) = campaign.plan.tolerance, step.band()
+    if isinstance(tolerance, str):
+        tolerance = np.abs(value) * float(tolerance.removesuffix("%")) / 100
+    if np.isnan(width := upper - lower).all() or (width >= tolerance).any():
+        return False
+    results = ledger.results()[: step.runs]
+    if step.digest != digest(campaign.settings, results):
+        return False  # it answers the question from before an edit
+    start = {run.number for run in sorted(results, key=lambda run: run.number)[: campaign.initial]}
+    done = [run for run in results if run.status == "done"]
+    chosen = sum(run.budgeted and run.number not in start for run in done)
+    if chosen < max(FEWEST_CHOSEN, campaign.initial // 2):
+        return False
+    # Equal outputs give a band of no width, though a well may lie anywhere in the plateau.
+    values = [value for value in map(campaign.problem.value, done) if not math.isnan(value)]
+    return bool(values) and not math.isclose(min(values), max(values))
 
 
 def _affordable(campaign: Campaign, ledger: Ledger, core_hours: float) -> int:
@@ -94,7 +113,19 @@ def _affordable(campaign: Campaign, ledger: Ledger, core_hours: float) -> int:
 
 
 def describe_failure(ledger: Ledger, run: Run) -> str:
-    folder = ledger.attempt(run).folder
-    logs = {name: tail(folder / name, 10) for name in ("stdout", "stderr", ".pbo/log")}
+    return _with_logs(f"Run {run.number}: {run.reason}: {run.detail}", ledger.attempt(run).folder)
+
+
+def describe_attempt(ledger: Ledger, run: Run, number: int) -> str:
+    outcome = run.attempts[number - 1].outcome
+    assert outcome
+    folder = ledger.home.attempt(run.number, number).folder
+    return _with_logs(f"Run {run.number}: {outcome.reason}: {outcome.detail}", folder)
+
+
+def _with_logs(message: str, folder: Path) -> str:
+    logs = {
+        name: tail(folder / name, 10) for name in ("stdout", "stderr", "post.stderr", ".pbo/log")
+    }
     ends = (f"\nThe end of {folder / name}:\n{text}" for name, text in logs.items() if text.strip())
-    return f"Run {run.number}: {run.reason}: {run.detail}{''.join(ends)}"
+    return message + "".join(ends)

@@ -5,10 +5,12 @@ import time
 from collections.abc import Callable
 
 from pbo_hpc.campaign.config.load import Campaign
+from pbo_hpc.campaign.controller.orders import Orders
 from pbo_hpc.campaign.running_attempts import RunningAttempt, RunningAttempts
 from pbo_hpc.cluster.cluster import Cluster
-from pbo_hpc.simulator.attempt import Order, Slot
+from pbo_hpc.simulator.attempt import Slot
 from pbo_hpc.store.ledger import Ledger
+from pbo_hpc.store.runs import Run
 
 DISPATCH_AGAIN_AFTER = 5.0
 
@@ -26,9 +28,13 @@ class Launcher:
     ) -> None:
         self._campaign, self._ledger, self._running = campaign, ledger, running
         self._cluster, self._wake = cluster, wake
+        self._orders = Orders(campaign, ledger, [each.attempt for each in running])
 
-    def launch(self, seconds: float) -> int:
-        """Start what can be started. Returns how many more runs of `seconds` there is room for."""
+    def launch(self, runs: list[Run], seconds: float) -> int:
+        """Start what can be started of `runs`; one that is done is repeated as a check.
+
+        Returns how many more runs of `seconds` there is room for.
+        """
         addresses = self._cluster.connected.addresses()
         for running in self._running:
             self._review(running, addresses)
@@ -41,10 +47,15 @@ class Launcher:
             if running.slot and running.slot.worker in addresses:
                 self._dispatch(running, running.slot, addresses)
         del free[max(self._campaign.plan.parallel - len(self._running), 0) :]
-        starts = list(zip(self._ledger.having("waiting"), free, strict=False))
+        starts = list(zip(runs, free, strict=False))
+        if starts:
+            self._orders.check_files()
         cores = self._campaign.cores
         self._ledger.commit(
-            *({"kind": "launched", "run": run.number, "cores": cores} for run, _ in starts)
+            *(
+                {"kind": "launched" if run.open else "checked", "run": run.number, "cores": cores}
+                for run, _ in starts
+            )
         )
         for run, slot in starts:
             self._dispatch(self._running.add(run.number, len(run.attempts) + 1), slot, addresses)
@@ -68,9 +79,8 @@ class Launcher:
 
     def _dispatch(self, running: RunningAttempt, slot: Slot, addresses: dict[str, str]) -> None:
         if not running.attempt.has("claim"):
-            campaign, run = self._campaign, self._ledger.runs[running.run]
-            order = Order(run.number, run.inputs, campaign.simulator, str(campaign.folder))
-            running.attempt.prepare(order)
+            run = self._ledger.runs[running.run]
+            self._orders.write(running.attempt, run, run.attempts[running.number - 1].check)
         running.slot, running.address = slot, addresses.get(slot.worker)
         if running.address:
             running.dispatched = time.monotonic()

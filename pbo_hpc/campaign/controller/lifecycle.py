@@ -68,14 +68,17 @@ def open_ledger(campaign: Campaign, lease: Lease, same_simulator: bool = False) 
 
 
 def _run(controller: Controller) -> Ending:
-    campaign = controller.campaign
+    campaign, ledger = controller.campaign, controller.ledger
     controller.running.collect()
-    inbox.serve(controller.ledger)
+    inbox.serve(ledger)
+    if not ledger.successes() and ledger.spent() >= campaign.plan.runs:  # all spent on one fault
+        failed = (run for run in ledger.having("failed") if run.source)
+        ledger.commit(*({"kind": "retried", "run": run.number} for run in failed))
     if ending := controller.ending():
         return ending
     # In a chain that has been working, a refusal is more likely maintenance than a mistake.
     proven = controller.lease.heartbeat.chained and any(
-        run.attempts for run in controller.ledger.runs.values()
+        run.attempts for run in ledger.runs.values()
     )
     if campaign.site and campaign.site.placement != "allocation" and not proven:
         dry_run(campaign, patient=True)

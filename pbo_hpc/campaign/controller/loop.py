@@ -1,15 +1,18 @@
 """The controller's loop: collect results, choose runs, start them, until there is no more to do."""
 
+import logging
+import math
 import sys
 import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from pbo_hpc.campaign.changes import inbox
 from pbo_hpc.campaign.config.load import Campaign
-from pbo_hpc.campaign.controller import budget, stopping
+from pbo_hpc.campaign.controller import budget, outages, stopping
 from pbo_hpc.campaign.controller.launcher import Launcher
 from pbo_hpc.campaign.controller.planner import Planner
 from pbo_hpc.campaign.controller.stopping import Signals, Stop
@@ -22,6 +25,9 @@ from pbo_hpc.store.ledger import Ledger
 
 TICK = 0.5
 SHOW_EVERY = 1.0
+KEEP_WORKERS = 120.0  # seconds of an outage for which idle workers are cheaper than the queue
+
+log = logging.getLogger(__name__)
 
 _STOPPING = {
     Stop.AFTER: "waiting for the runs in flight",
@@ -61,6 +67,7 @@ class Controller:
         self._first_row = ledger.rows
         self._used_up = False
         self._shown = 0.0
+        self._advised = (-1, outages.Advice())
 
     def run(self, cluster: Cluster) -> Ending:
         launcher = Launcher(self.campaign, self.ledger, self.running, cluster, self.wake)
@@ -86,7 +93,11 @@ class Controller:
             return Ending("interrupted", "the controller was ended; runs in flight carry on")
         if self.running:
             return None
-        allowance, waiting = self._allowance(), self.ledger.having("waiting")
+        advice = self._advice()
+        if advice.fault and not stop:
+            raise advice.fault
+        allowance = self._allowance()
+        waiting = self.ledger.having("waiting") or advice.retry or advice.check
         complete = not waiting and not allowance.runs
         if not waiting and (fault := budget.fault(self.ledger, self._first_row, complete)):
             raise fault
@@ -120,9 +131,13 @@ class Controller:
 
     def _take_in(self, cluster: Cluster, stop: Stop) -> None:
         """Commit what has arrived: outcomes, users' requests, and the planner's points."""
-        outcomes = self.running.collect(cluster.job_ending)
+        outcomes = self.running.collect(cluster.job_ending, partial(_is_suspended, cluster))
         if any(outcome.status != "interrupted" for outcome in outcomes):
             self.lease.say(progressed=True)
+        if retry := self._advice().retry:
+            numbers = ", ".join(map(str, retry))
+            log.warning("Trying runs %s again, as the fault may have been the machine's", numbers)
+            self.ledger.commit(*({"kind": "retried", "run": number} for number in retry))
         inbox.serve(self.ledger)
         if (points := self.planner.take()) is not None and not stop:
             self._used_up = not points
@@ -132,14 +147,29 @@ class Controller:
 
     def _fill_slots(self, launcher: Launcher, seconds: float) -> int:
         """Start waiting runs, and have more chosen. Returns how many slots could be used."""
-        room, new = launcher.launch(seconds), self._runs_to_choose()
-        work = len(self.running) + len(self.ledger.having("waiting")) + new
+        advice, waiting, new = self._advice(), self.ledger.having("waiting"), self._runs_to_choose()
+        work = len(self.running) + len(waiting) + new + bool(advice.check)
+        pause = math.inf if advice.fault else advice.until - time.time()
+        if pause > 0 or advice.check:
+            launcher.launch([advice.check] if advice.check and pause <= 0 else [], seconds)
+            return (
+                len(self.running)
+                if pause > KEEP_WORKERS
+                else min(work, self.campaign.plan.parallel)
+            )
+        room = launcher.launch(waiting, seconds)
         if not self.planner.busy:
             if count := min(room, new):
                 self.planner.decide(count)
             else:
                 self.planner.refresh(urgent=not work)
         return min(work, self.campaign.plan.parallel)
+
+    def _advice(self) -> outages.Advice:
+        if self._advised[0] != self.ledger.rows:
+            advice = outages.advise(self.ledger, bool(self.campaign.simulator.transient))
+            self._advised = (self.ledger.rows, advice)
+        return self._advised[1]
 
     def _allowance(self) -> budget.Allowance:
         if self._used_up:
@@ -152,6 +182,7 @@ class Controller:
         return min(self._allowance().runs, self._quota)
 
     def _report(self, stop: Stop, delay: str) -> None:
+        delay = self._advice().note or delay
         if stop:
             self.lease.say(state="stopping", note=_STOPPING[stop])
         elif delay and not any(each.claim for each in self.running):
@@ -160,3 +191,8 @@ class Controller:
             self.lease.say(state="running", note=delay)
         if time.monotonic() > self._shown + SHOW_EVERY:
             self.show()
+
+
+def _is_suspended(cluster: Cluster, job: str) -> bool:
+    found = cluster.queue.view.jobs.get(job) if cluster.queue else None
+    return found is not None and found.state in ("SUSPENDED", "STOPPED")

@@ -7,13 +7,17 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 import psutil
 
-KILL_AFTER = 5.0
+from pbo_hpc.simulator import shell
+from pbo_hpc.simulator.solver.background import Background, alive
+
+KILL_AFTER = 5.0  # seconds between SIGTERM and SIGKILL
 PR_SET_CHILD_SUBREAPER = 36
 
 # Leads the solver's process group, and kills it when the supervisor's pipe closes, as it does
@@ -24,30 +28,41 @@ _GUARD = "trap '' HUP INT TERM; read -r _; kill -KILL 0"
 class Solver:
     """A context manager: the command runs in the current folder, and is ended on the way out.
 
-    After that, `code` is its exit code, or None if we had to end it.
+    After that, `code` is its exit code, or None if we had to end it. Its streams go to the files
+    `prefix`stdout and `prefix`stderr. `results` gives a value that changes when its outputs do.
     """
 
     code: int | None = None
 
-    def __init__(self, command: str) -> None:
+    def __init__(self, command: str, prefix: str, results: Callable[[], object]) -> None:
         if sys.platform == "linux":  # so that orphans stay among our descendants
             ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         self._guard = subprocess.Popen(["sh", "-c", _GUARD], stdin=subprocess.PIPE, process_group=0)
-        with Path("stdout").open("wb") as stdout, Path("stderr").open("wb") as stderr:
+        with (
+            Path(f"{prefix}stdout").open("wb") as stdout,
+            Path(f"{prefix}stderr").open("wb") as stderr,
+        ):
             self._shell = subprocess.Popen(
-                ["bash", "-o", "pipefail", "-c", command],
+                shell.bash(command),
                 stdin=subprocess.DEVNULL,
                 stdout=stdout,
                 stderr=stderr,
                 process_group=self._guard.pid,
             )
+        self._background = Background(self._guard.pid, results)
         self._reaper = threading.Thread(target=self._shell.wait, daemon=True)
         self._reaper.start()  # `wait` with a timeout would poll, and so notice the end late
 
     def wait(self, seconds: float) -> bool:
-        """Whether the command has ended within `seconds`."""
+        """Whether the command, and its work in the background, have ended within `seconds`."""
         self._reaper.join(seconds)
-        return not self._reaper.is_alive()
+        if self._reaper.is_alive():
+            return False
+        if self._shell.returncode or not self._background.at_work():
+            self.code = self._shell.returncode or self._background.code
+            return True
+        time.sleep(min(max(seconds, 0), 0.1))
+        return False
 
     def __enter__(self) -> Self:
         return self
@@ -55,11 +70,10 @@ class Solver:
     def __exit__(self, *_: object) -> None:
         # MPI launchers put their ranks in groups of their own, so descendants are ended too.
         family = psutil.Process().children(recursive=True)
-        self.code = self._shell.returncode
         self._signal(family, signal.SIGTERM)
         others = [process for process in family if process.pid != self._guard.pid]
         deadline = time.monotonic() + KILL_AFTER
-        while any(map(_running, others)) and time.monotonic() < deadline:
+        while any(map(alive, others)) and time.monotonic() < deadline:
             time.sleep(0.05)
         self._signal(family, signal.SIGKILL)
         self._guard.communicate()
@@ -71,9 +85,3 @@ class Solver:
             with suppress(psutil.Error, ProcessLookupError):
                 if os.getpgid(process.pid) != self._guard.pid:
                     process.send_signal(number)
-
-
-def _running(process: psutil.Process) -> bool:
-    with suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
-    return False

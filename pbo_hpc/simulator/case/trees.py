@@ -1,11 +1,18 @@
 """Walk a case or a run's folder, and pick files from it by glob patterns."""
 
+import stat
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
+from pbo_hpc.errors import InputError
 from pbo_hpc.files import CAMPAIGN, REPORT, STATE
+from pbo_hpc.simulator.outputs import result_files
+from pbo_hpc.simulator.spec import Simulator
 
+MAX_CASE_ENTRIES = 100_000
 _NEVER_CASE = {".pbo", STATE, ".git", ".venv", "__pycache__"}
 _BESIDE_A_CAMPAIGN = {"runs", REPORT, CAMPAIGN}
 
@@ -28,6 +35,40 @@ def case_entries(folder: Path, run_dir: Path | None = None) -> Iterator[PurePosi
 
     root = folder.resolve()
     return (PurePosixPath(path.relative_to(root)) for path in walk(root))
+
+
+def limited_entries(case_dir: Path) -> list[PurePosixPath]:
+    entries = list(islice(case_entries(case_dir), MAX_CASE_ENTRIES + 1))
+    if len(entries) > MAX_CASE_ENTRIES:
+        raise InputError(
+            f"simulator.case: {case_dir} has more than {MAX_CASE_ENTRIES:,} files; "
+            "leave in it only what one run needs"
+        )
+    return entries
+
+
+def result_paths(simulator: Simulator, folder: Path) -> set[Path]:
+    """The files and links in `folder` that an output or `success` names, or matches."""
+    names = result_files(simulator)
+    paths = {path for name in names for path in (folder / name, *folder.glob(str(name)))}
+    return {path for path in paths if path.is_file() or path.is_symlink()}
+
+
+def stamps(folder: Path) -> dict[str, tuple[int, int]]:
+    """The size and time of each file in a run's folder, to tell later which were written."""
+    found = {}
+    for path in folder.rglob("*"):
+        name = str(path.relative_to(folder))
+        with suppress(FileNotFoundError):
+            if stat.S_ISREG((status := path.lstat()).st_mode) and not name.startswith(".pbo/"):
+                found[name] = (status.st_size, status.st_mtime_ns)
+    return found
+
+
+def written_since(folder: Path, before: dict[str, tuple[int, int]]) -> list[str]:
+    """The files that differ from the `stamps` of `before`, newest first."""
+    now = stamps(folder)
+    return sorted((name for name in now if now[name] != before.get(name)), key=lambda n: -now[n][1])
 
 
 def is_folder(path: Path) -> bool:
