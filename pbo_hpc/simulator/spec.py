@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+RESULTS = "results.json"
+MAX_ENTRIES = 100_000  # of a vector; the ledger keeps each run's outputs as text
+
 
 class RunFailure(Exception):
     """The simulator gave no usable result. `reason` is a short class such as "missing output"."""
@@ -22,7 +25,7 @@ class Output:
     the whole of a JSON list. A value outside `range` fails the run.
     """
 
-    file: str = "results.json"
+    file: str = RESULTS
     column: str | int | None = None
     mean_of_last: int = 1
     pattern: str | None = None
@@ -44,9 +47,12 @@ class Success:
 class Simulator:
     """A `command` with its `case` folder, or a `function`. Paths start at the campaign's folder.
 
-    `templates`, `link` and `keep` are glob patterns. `needed` names the outputs without which a
-    run has failed: the objective, and those that `require` mentions. `transient` holds the
-    patterns of a log and the exit codes that mean "try again later". `post` runs after the solver.
+    `templates`, `link` and `keep` are glob patterns. `transient` holds the patterns of a log and
+    the exit codes that mean "try again later". `post` runs after the solver.
+
+    `needed` names the outputs that the objective and `require` use. A run has failed without them,
+    unless it has all those `instead`: the objective itself, then what `require` uses. `optional`
+    are those that only other formulas use. `problem` is what `Problem.of` takes.
     """
 
     command: str | None = None
@@ -61,6 +67,9 @@ class Simulator:
     post: str | None = None
     outputs: dict[str, Output] = field(default_factory=dict)
     needed: tuple[str, ...] = ()
+    instead: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+    problem: dict[str, Any] | None = None
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Simulator":

@@ -33,16 +33,6 @@ MACH = r"Mach\s*=\s*(\S+)"
 DIGITS = r"Mach = ([\d.]+)"
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(text, file="out", **rule):
-        (tmp_path / file).write_bytes(text if isinstance(text, bytes) else text.encode())
-        simulator = Simulator("true", outputs={"y": Output(file, **rule)}, needed=("y",))
-        return read_outputs(simulator, tmp_path)["y"]
-
-    return read
-
-
 @pytest.mark.parametrize(
     ("text", "number"),
     [
@@ -110,7 +100,9 @@ def test_reads_what_solvers_write(read, text, rule, value):
 @pytest.mark.parametrize(
     ("text", "rule", "reason"),
     [
-        ("x,y\n1,0.125\n2,0.1", {}, "output cut short"),
+        ("x,y\n1,0.120\n2,0.1", {}, "output cut short"),
+        ("x,y\n1,0.123456\n2,0.234567\n3,0.3", {}, "output cut short"),
+        ("x,y\n1,0.125".ljust(4090) + "\n2,0.1", {}, "output cut short"),
         ("x,y\n1,1.5e-05\n2,1.5", {}, "output cut short"),
         ("y,x\n1,2\n3", {}, "output cut short"),
         ("x,y\n1,2\n3,", {}, "output cut short"),
@@ -127,7 +119,7 @@ def test_reads_what_solvers_write(read, text, rule, value):
         ("Mach = 0.5\nMach = NaN\n", {"pattern": MACH}, "not a number"),
         ("Mach = 0.5\nMach = -nan\n", {"pattern": DIGITS}, "not a number"),
         ("Mach = 0.5\nMach = *******\n", {"pattern": DIGITS}, "not a number"),
-        ("Mach = 0.512\nMach = 0.6", {"pattern": MACH}, "output cut short"),
+        ("Mach = 0.510\nMach = 0.6", {"pattern": MACH}, "output cut short"),
         ("Mach = 5.1e-01\nMach = 6.1e-", {"pattern": DIGITS}, "output cut short"),
         ("7: Mach = 0.512\n8: Mach =", {"pattern": MACH}, "output cut short"),
         ("step\n" * 1000 + "Mach = 0.6", {"pattern": MACH}, "output cut short"),
@@ -197,7 +189,11 @@ def test_a_large_log_takes_little_memory(tmp_path):
 def test_without_rules_the_outputs_are_the_numeric_keys(tmp_path):
     results = {"loss": 1, "mach": 0.5, "note": "ok", "spare": float("nan"), "field": [1, 2]}
     (tmp_path / "results.json").write_text(json.dumps(results))
-    assert read_outputs(Simulator("true", needed=("loss",)), tmp_path) == {"loss": 1, "mach": 0.5}
+    assert read_outputs(Simulator("true", needed=("loss",)), tmp_path) == {
+        "loss": 1,
+        "mach": 0.5,
+        "field": [1, 2],
+    }
     with pytest.raises(RunFailure, match="did you mean 'loss'"):
         read_outputs(Simulator("true", needed=("Loss",)), tmp_path)
 

@@ -89,14 +89,12 @@ def load(folder: Path, home: Home, local: bool = False) -> Campaign:
             in_plan = str(error).partition(":")[0] in Plan.model_fields
             raise InputError(f"campaign.{error}" if in_plan else str(error)) from None
         problem = optimizer.problem
-        needed = problem.needed()
-        _check_names(problem.space, [*needed, *tables.outputs], [*problem.formulas])
+        _check_names(problem.space, [*problem.needed(), *tables.outputs], [*problem.formulas])
         _check_time(tables)
-    described = {**settings["simulator"], "outputs": settings["outputs"], "needed": needed}
     versions = {"python": python_version(), **{name: version(name) for name in _RECORDED}}
     settings |= {"name": folder.name, "source": source, "versions": versions}
     site = None if local else tables.slurm
-    simulator = Simulator.from_json(described)
+    simulator = _simulator(settings, problem)
     return Campaign(
         folder, home, tables.campaign, problem, optimizer.initial, simulator, site, settings
     )
@@ -125,6 +123,22 @@ def _settings(tables: CampaignFile) -> dict[str, Any]:
     outputs = {name: rule.model_dump() for name, rule in tables.outputs.items()}
     checked = tables.model_dump(mode="json", exclude={*as_written, "outputs"})
     return checked | as_written | {"outputs": outputs}
+
+
+def _simulator(settings: dict[str, Any], problem: Problem) -> Simulator:
+    needed, instead = problem.needed(), problem.needed({problem.objective: None})
+    in_formulas = (name for formula in problem.formulas.values() for name in formula.outputs)
+    stated = ("control", "inputs", "outputs", "formulas", "objective")
+    return Simulator.from_json(
+        {
+            **settings["simulator"],
+            "outputs": settings["outputs"],
+            "needed": needed,
+            "instead": instead if instead != needed else [],
+            "optional": [name for name in dict.fromkeys(in_formulas) if name not in needed],
+            "problem": {table: settings[table] for table in stated},
+        }
+    )
 
 
 def _check_names(space: Space, outputs: list[str], formulas: list[str]) -> None:

@@ -1,0 +1,1 @@
+"""Tables in text, as solvers write them and as people save them."""
