@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -18,11 +19,11 @@ MESH = runpy.run_path(str(DIFFUSER / "case/mesh.py"))
 STRAIGHT = {"wall_1": 0.2, "wall_2": 0.4, "wall_3": 0.6, "wall_4": 0.8, "bleed_at": 0.3}
 
 
-@pytest.mark.parametrize("name", ["yagi", "diffuser", "airfoil"])
+@pytest.mark.parametrize("name", ["yagi", "yagi-band", "panel", "diffuser", "airfoil"])
 def test_the_case_passes_its_checks(name):
     example = Example.in_folder(CAMPAIGNS / name)
     case.check(example.simulator, example.folder, example.space.names, name != "diffuser")
-    assert example.space.dim >= 5
+    assert example.space.dim >= (4 if name == "panel" else 5)
 
 
 def test_nec2c_gives_the_reference_gains_at_the_reference_settings():
@@ -30,6 +31,36 @@ def test_nec2c_gives_the_reference_gains_at_the_reference_settings():
     reference = pd.read_csv(yagi.folder / "reference.csv")
     gains = [yagi.run(point) for point in reference[list(yagi.space.names)].to_dict("records")]
     assert gains == pytest.approx(list(reference["gain"]), abs=0.021)
+
+
+def test_the_worst_gain_is_the_least_of_five_runs_at_one_frequency(tmp_path):
+    band = Example.in_folder(CAMPAIGNS / "yagi-band")
+    reference = pd.read_csv(CAMPAIGNS / "yagi/reference.csv")
+    point = reference[list(band.space.names)].iloc[15].to_dict()
+    single = Example.in_folder(shutil.copytree(CAMPAIGNS / "yagi", tmp_path / "yagi"))
+    deck = single.folder / "case/yagi.nec"
+    text, gains = deck.read_text(), []
+    for frequency in range(144, 149):
+        deck.write_text(text.replace("144.2", str(frequency)))
+        gains.append(single.run(point))
+    assert band.outputs(point) == {"gain": gains}
+    assert band.run(point) == min(gains) < gains[0] - 0.1
+
+
+def test_calculix_gives_the_reference_panels_with_stress_to_spare():
+    panel = Example.in_folder(CAMPAIGNS / "panel")
+    for row in pd.read_csv(panel.folder / "reference.csv").to_dict("records"):
+        outputs = panel.outputs({name: row[name] for name in panel.space.names})
+        assert outputs["volume"] == pytest.approx(row["volume"], rel=1e-3)
+        assert outputs["f1"] > 59.9
+        assert 0 < abs(outputs["w"]) < 1.002 * row["span"] / 250
+        assert len(outputs["stress"]) == 48 * 8
+        # Beam theory for a T-section under 2 N/mm. No integration point lies at the very edge.
+        skin, web, h = 200 * row["t_skin"], row["h"] * row["t_web"], row["h"]
+        centre = web * h / 2 / (skin + web)
+        inertia = skin * centre**2 + web * (h**2 / 12 + (h / 2 - centre) ** 2)
+        at_the_edge = 2 * row["span"] ** 2 / 8 * (h - centre) / inertia
+        assert 0.7 * at_the_edge < max(map(abs, outputs["stress"])) < min(at_the_edge, 80)
 
 
 def test_neuralfoil_gives_a_usual_drag_for_a_usual_section():

@@ -51,7 +51,9 @@ def lines(sample):
 @pytest.mark.parametrize("separator", [" ", ","])
 def test_what_follows_the_table_is_no_row(read, after, separator):
     table = lines(HISTORY).replace(" ", separator)
-    rest = lines(after) if "[" in after else lines(after).replace(" ", separator).replace("#,", "# ")
+    rest = (
+        lines(after) if "[" in after else lines(after).replace(" ", separator).replace("#,", "# ")
+    )
     assert read(table + rest, column="loss") == 0.21
     assert read(table + rest, column="loss", take="all") == [0.25, 0.21]
 

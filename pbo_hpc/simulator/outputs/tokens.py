@@ -51,10 +51,8 @@ def whole_number(text: str, start: int, end: int, before: str, inside: str, afte
 
 
 def _start(text: str, start: int, end: int, before: str) -> int:
-    if (
-        re.search(r"(?:[-,]|\\\.)\??$", before)
-        or (text[start] in "-−"
-        and not _in_exponent(text, start))
+    if re.search(r"(?:[-,]|\\\.)\??$", before) or (
+        text[start] in "-−" and not _in_exponent(text, start)
     ):
         return start
     floor = max(0, start - _REACH)

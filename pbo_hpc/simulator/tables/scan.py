@@ -41,7 +41,7 @@ class Scan:
         """Lines of numbers alone. Most of a large file is these, so they are taken in bulk."""
         for place, line in enumerate(lines):
             if not self.headers and not self.layout and not self.given:
-                return None
+                return
             if self.layout and not (self.gap or self.other_width):
                 self.rows.extend(lines[place:])
                 return
@@ -92,7 +92,8 @@ class Scan:
 
     def _start(self, row: str) -> bool:
         """Begin a table with this row, if one of the headers above fits it."""
-        for header in sorted(list(self.headers)[::-1], key=is_sentence):
+        nearest_first = list(reversed(self.headers))
+        for header in sorted(nearest_first, key=is_sentence):
             if (layout := by_name(header, row, self.name)) and self._heads(header, layout, row):
                 known = not self.layout or self.layout.shares_names(layout.headings)
                 self._begin(layout, row)
