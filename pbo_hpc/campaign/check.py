@@ -13,6 +13,7 @@ from pbo_hpc.cluster.batch.slurm import SlurmError
 from pbo_hpc.errors import InputError
 from pbo_hpc.simulator import case
 from pbo_hpc.simulator.attempt import Order
+from pbo_hpc.store.hard_links import check_hard_links
 from pbo_hpc.store.ledger import Ledger
 
 SHOWN_LINES = 60
@@ -21,6 +22,7 @@ SHOWN_LINES = 60
 def check(campaign: Campaign) -> Iterator[tuple[str, str]]:
     """Titled sections for the user to read. Raises InputError at the first mistake."""
     campaign.check_simulator()
+    check_hard_links(campaign.home)
     ledger = Ledger(campaign.home)
     edits.adopt(campaign, ledger)
     with naming(campaign.file):

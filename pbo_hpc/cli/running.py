@@ -1,10 +1,13 @@
 """Commands that set a campaign up, start it and stop it."""
 
+from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from pbo_hpc.campaign.job_chain.failed_start import forget_start
 from pbo_hpc.cli.arguments import Folder, Local, Out, SameSimulator, campaign_at, home_of
 from pbo_hpc.errors import PboError
 
@@ -23,6 +26,7 @@ def drive(campaign: "Campaign", **options: Any) -> "Ending":
     from pbo_hpc.views.terminal.progress import Progress
     from pbo_hpc.views.web.dashboard import CampaignTab
 
+    forget_start(campaign.home)
     with Progress() as progress:
         return run_controller(campaign, [progress, CampaignTab()], **options)
 
@@ -118,15 +122,17 @@ def stop(
     """End the campaign after the runs in flight. It can be resumed."""
     from pbo_hpc.campaign.controller.shutdown import stop_campaign
 
-    print(stop_campaign(home_of(folder, out), now))
+    home = home_of(folder, out)
+    print(stop_campaign(home, now))
+    forget_start(home)
 
 
-@commands.command(hidden=True)
-def relay(
+@commands.command("relay", hidden=True)  # job scripts in the queue have this name
+def controller_job(
     folder: Folder, out: Out = None, after: str | None = None, idle: int = 0, alone: bool = False
 ) -> None:
     """What the jobs of `pbo submit` run."""
-    from pbo_hpc.campaign.job_chain.job import relay as take_turn
+    from pbo_hpc.campaign.job_chain.job import run_job
 
     def work() -> "Ending":
         while True:
@@ -137,4 +143,9 @@ def relay(
             if ending.state != "finished" or unedited:  # else the budget may have been raised
                 return ending
 
-    take_turn(home_of(folder, out), after, idle, not alone, work)
+    def load() -> Callable[[], "Ending"]:
+        import_module("pbo_hpc.campaign.controller.lifecycle")
+        import_module("pbo_hpc.views.web.dashboard")
+        return work
+
+    run_job(home_of(folder, out), after, idle, not alone, load)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from uuid import uuid4
 
 from distributed import Client, Future
@@ -23,13 +24,14 @@ from pbo_hpc.errors import InputError
 from pbo_hpc.simulator.attempt import Attempt, Slot
 from pbo_hpc.store.home import Home
 
-LOCAL_WORKERS = 4
+LOCAL_WORKERS = 4  # at most, as each takes 300 MB
 
 
 @dataclass(frozen=True)
 class Cluster:
     """`scripts` and `queue` are None on this machine alone."""
 
+    home: Home
     client: Client
     connected: ConnectedWorkers
     pool: Pool
@@ -47,6 +49,12 @@ class Cluster:
 
     def tend(self, demand: Demand) -> None:
         self.pool.tend(demand, self.connected.addresses())
+        if self.scripts and self.queue:
+            prefix = self.scripts.run_name(Path())
+            for job in self.queue.view.named(prefix):
+                attempt = Attempt(self.home.runs / job.name.removeprefix(prefix))
+                if job.pending and attempt.has("claim"):
+                    self.queue.note_started(job.id, self.scripts.site.walltime)
 
     def free_slots(self, taken: Collection[Slot], seconds: float) -> list[Slot]:
         """Where a run of `seconds` could start now. Busy nodes come first, so idle ones can go."""
@@ -59,7 +67,8 @@ class Cluster:
         """Start the attempt, or just watch it if it has been started."""
         options = {"key": f"simulate-{attempt.folder.name}-{uuid4().hex[:8]}", "workers": [address]}
         if self.scripts and self.runs_are_jobs:
-            job = (self.scripts.run_name(attempt.folder), self.scripts.run(attempt.folder))
+            scripts, folder = self.scripts, attempt.folder
+            job = (scripts.run_name(folder), scripts.run(folder), scripts.site.cluster)
             return self.client.submit(tasks.simulate_in_job, attempt, *job, **options)
         return self.client.submit(tasks.simulate, attempt, slot.index, **options)
 
@@ -97,17 +106,18 @@ def start(
     host = "127.0.0.1"
     if scripts and placement != "jobs":
         host = address_on(scripts.site.controller.interface or scripts.site.interface)
+    if scripts:
+        slurm.note_cluster(home, scripts.site.cluster)
     with ExitStack() as stack:
-        queue = Queue(scripts.tag, own_job, changed) if scripts else None
+        queue = Queue(scripts.site.cluster, own_job, changed) if scripts else None
         pool = _pool(home, parallel, scripts, queue)
         stack.callback(pool.close)
         if queue:
             stack.callback(queue.close)
         connected = ConnectedWorkers(changed)
         client = stack.enter_context(scheduler(home, host, connected))
-        yield Cluster(
-            client, connected, pool, SharedMap(client, connected.addresses), scripts, queue
-        )
+        shared = SharedMap(client, connected.addresses)
+        yield Cluster(home, client, connected, pool, shared, scripts, queue)
 
 
 def _allocation() -> str:

@@ -8,8 +8,10 @@ from typing import Annotated, Any
 from dask.utils import parse_bytes
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from pbo_hpc.cluster.batch.slurm import parse_time
+from pbo_hpc.cluster.batch import directives
+from pbo_hpc.cluster.batch.times import parse_time
 
+_OURS = "J job-name D chdir o output a array d dependency W wait wrap"
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _PART = r"(\d+(?:\.\d+)?)\s*(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*"
 
@@ -42,10 +44,15 @@ def _directive(value: str) -> str:
     option = value.strip().removeprefix("#SBATCH").strip()
     if not re.fullmatch(r"-[^\n\r]+", option):
         raise ValueError(f'{value!r} must be one sbatch option, such as "--constraint=genoa"')
-    if re.match(
-        r"-[JDMWoad]|--(job-name|chdir|clusters|output|array|dependency|wrap|wait)\b(?!-)", option
-    ):
+    try:
+        options = directives.options([option])
+    except ValueError:
+        raise ValueError(f"{value!r} has a quote that is not closed") from None
+    if any(each.among(_OURS) for each in options):
         raise ValueError(f"{value!r} would break how pbo finds its jobs; remove it")
+    cluster = directives.cluster_in([option])
+    if cluster is not None and (cluster == "all" or not re.fullmatch(r"[\w.-]+", cluster)):
+        raise ValueError(f"{value!r} must name one cluster, as all jobs go to the same")
     return option
 
 

@@ -14,13 +14,13 @@ from pbo_hpc.errors import PboError
 from pbo_hpc.simulator.outputs import tail
 from pbo_hpc.store.home import Home
 
-MAX_FALSE_STARTS = 3
-CONNECT_WITHIN = 120.0
+MAX_FALSE_STARTS = 3  # in a row; one or two may be a bad node
+CONNECT_WITHIN = 120.0  # seconds; imports from a busy shared file system can take a minute
 
 
 @dataclass(frozen=True)
 class Demand:
-    """`wanted` runs at a time, each needing `seconds`. `busy` counts those in flight, by worker."""
+    """`wanted` runs at a time, each needing `seconds`. `busy` counts running ones, by worker."""
 
     wanted: int
     seconds: float

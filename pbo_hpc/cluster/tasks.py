@@ -9,6 +9,7 @@ from distributed import get_worker
 from distributed.core import Status
 
 from pbo_hpc.cluster.batch import slurm
+from pbo_hpc.cluster.batch.slurm import SlurmError
 from pbo_hpc.cluster.host import Host
 from pbo_hpc.simulator.attempt import Attempt, Outcome
 from pbo_hpc.simulator.outputs import tail
@@ -38,15 +39,29 @@ def simulate(attempt: Attempt, slot: int) -> None:
     _watch(attempt, at_work, time.sleep)
 
 
-def simulate_in_job(attempt: Attempt, name: str, script: str) -> None:
+def simulate_in_job(attempt: Attempt, name: str, script: str, cluster: str | None) -> None:
     """Submit the attempt's batch job, unless that is done, and return when it has an outcome."""
     if not any(map(attempt.has, ("job", "claim", "cancel"))):
-        attempt.note_job(slurm.submit_once(script, name, attempt.folder))
+        attempt.note_job(_submit_once(attempt, name, script, cluster))
     _watch(attempt, lambda: not attempt.has("cancel"), time.sleep)
 
 
 def sample_posterior(function: Callable[[Any], Any], block: Any) -> Any:
     return function(block)
+
+
+def _submit_once(attempt: Attempt, name: str, script: str, cluster: str | None) -> str:
+    """`squeue` is asked only if an earlier `sbatch` may have worked without our knowing."""
+    host: Host = get_worker().pbo_host  # type: ignore[attr-defined]
+    if attempt.has("submitting") and (job := slurm.find(name, cluster)):
+        return job.id
+    attempt.path("submitting").touch()
+    try:
+        return slurm.submit(script, attempt.folder, ours=host.environment)
+    except SlurmError as error:
+        if not error.unreachable:
+            attempt.path("submitting").unlink(missing_ok=True)
+        raise
 
 
 def _watch(attempt: Attempt, at_work: Callable[[], bool], pause: Callable[[float], None]) -> None:

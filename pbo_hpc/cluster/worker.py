@@ -35,7 +35,7 @@ def main() -> None:
     parser.add_argument("--gpus", type=int, default=0)
     parser.add_argument("--interface")
     parser.add_argument("--death-timeout", type=float, default=0)
-    options, _ = parser.parse_known_args()  # dask-jobqueue adds some for Dask's own worker
+    options, _ = parser.parse_known_args()  # jobs queued by 0.1.1 have some for Dask's own worker
     host = Host(options.name, options.seats, options.cores, options.gpus, dict(os.environ))
     os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))  # for us; simulators get the user's
     try:

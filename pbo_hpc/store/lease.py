@@ -4,6 +4,9 @@ Each holder creates the file of the next epoch, and keeps rewriting it as a sign
 checks before each commit that no later epoch exists, so one that was taken for dead stays out.
 """
 
+import errno
+import logging
+import math
 import threading
 import time
 from contextlib import suppress
@@ -13,10 +16,14 @@ from typing import Any, Self
 from pbo_hpc import files
 from pbo_hpc.errors import PboError
 from pbo_hpc.process import Process
+from pbo_hpc.store.hard_links import needing_hard_links
 from pbo_hpc.store.home import Home
 
-BEAT = 2.0
-STALE = 30.0
+BEAT = 2.0  # seconds between heartbeats
+STALE = 30.0  # without one, after which the holder is dead; a busy file server can stall for less
+MAX_CLOCK_ERROR = 600.0  # between hosts; SLURM's authentication fails at half of this
+
+log = logging.getLogger(__name__)
 
 
 class Held(PboError):
@@ -43,30 +50,76 @@ class Heartbeat:
     chained: bool = False
     progressed: bool = False
 
-    def alive(self) -> bool:
-        if self.released:
-            return False
-        here = self.process.alive()
-        return time.time() - self.time < STALE if here is None else here
+
+# For each campaign whose holder is on another host: its last heartbeat, and when we heard it.
+_heard: dict[Home, tuple[Heartbeat, float]] = {}
+
+
+def newest_heartbeat(home: Home) -> Heartbeat | None:
+    """The last holder's. A copied folder has none, whatever its original is doing."""
+    try:
+        return _read(home)
+    except OSError as error:
+        if error.errno != errno.ESTALE:
+            raise
+        return _heard[home][0] if home in _heard else None
+
+
+def live_heartbeat(home: Home) -> Heartbeat | None:
+    heartbeat = newest_heartbeat(home)
+    if heartbeat is None or heartbeat.released:
+        return None
+    here = heartbeat.process.alive()
+    return heartbeat if (_beats(home, heartbeat) if here is None else here) else None
+
+
+def expire(home: Home, epoch: int) -> None:
+    """Free the lease of a holder whose job has ended. Should it live on, it cannot commit."""
+    if (last := _read(home)) and last.epoch == epoch and not last.released:
+        freed = replace(last, epoch=epoch + 1, released=True)
+        files.create(home.leases / str(freed.epoch), files.as_json(asdict(freed)))
 
 
 def _epochs(home: Home) -> list[int]:
     return sorted(int(name) for name in files.listing(home.leases) if name.isdigit())
 
 
-def newest_heartbeat(home: Home) -> Heartbeat | None:
-    """The last holder's heartbeat. A copied folder has none, whatever its original is doing."""
-    for epoch in _epochs(home)[-1:]:
-        with suppress(ValueError, TypeError):  # a damaged heartbeat is no sign of life
+def _read(home: Home, tries: int = 5) -> Heartbeat | None:
+    try:
+        for epoch in _epochs(home)[-1:]:
             data = files.read_json(home.leases / str(epoch))
             heartbeat = Heartbeat(**{**data, "process": Process(**data["process"])})
             return heartbeat if heartbeat.identity == home.identity() else None
+    except (ValueError, TypeError):
+        pass  # a damaged heartbeat is no sign of life
+    except OSError as error:  # NFS says ESTALE if the holder replaces the file as we read it
+        if error.errno != errno.ESTALE or tries == 1:
+            raise
+        time.sleep(0.05)
+        return _read(home, tries - 1)
     return None
 
 
-def live_heartbeat(home: Home) -> Heartbeat | None:
-    heartbeat = newest_heartbeat(home)
-    return heartbeat if heartbeat and heartbeat.alive() else None
+def _beats(home: Home, heartbeat: Heartbeat) -> bool:
+    """Whether a holder on another host lives. Its clock counts only until we see a change."""
+    before, heard = _heard.get(home, (None, -math.inf))
+    if heartbeat != before:
+        age = abs(time.time() - heartbeat.time)
+        changed = before is not None and before.epoch == heartbeat.epoch
+        if changed or (STALE <= age < MAX_CLOCK_ERROR and _changes(home, heartbeat, 1.5 * BEAT)):
+            age = 0.0
+        heard = time.monotonic() - age
+        _heard[home] = heartbeat, heard
+    return time.monotonic() - heard < STALE
+
+
+def _changes(home: Home, heartbeat: Heartbeat, seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        time.sleep(0.1)
+        if newest_heartbeat(home) not in (heartbeat, None):
+            return True
+    return False
 
 
 class Lease:
@@ -79,7 +132,8 @@ class Lease:
         self._heart = threading.Thread(target=self._beat, daemon=True)
 
     def __enter__(self) -> Self:
-        self.home.make()
+        with needing_hard_links(self.home.folder):
+            self.home.make()
         while True:
             older = _epochs(self.home)
             self._await_vacancy()
@@ -116,20 +170,23 @@ class Lease:
             raise Held(f"another controller has taken over {self.home.folder}")
 
     def _await_vacancy(self) -> None:
-        """A holder on another host is alive if its heartbeat changes, and dead once it is stale."""
-        first = live_heartbeat(self.home)
-        if first and first.chained and self._chained:
-            return  # SLURM starts a chain's job only when the one before has ended
-        deadline = time.monotonic() + STALE
-        while (holder := live_heartbeat(self.home)) and time.monotonic() < deadline:
-            if holder.process.alive() or holder != first:
-                owner = holder.process
-                job = f", SLURM job {owner.job}" if owner.job else ""
-                raise Held(
-                    f"{self.home.folder} already has a live controller (process {owner.pid} on "
-                    f"{owner.host}{job}). Watch it with `pbo status`, or end it with `pbo stop`."
-                )
-            time.sleep(0.5)
+        """A holder on another host is taken for dead only after we have watched it stay silent."""
+        holder = _read(self.home)
+        if holder is None or holder.released:
+            return
+        if (alive := holder.process.alive()) is None:
+            log.info("Watching whether the controller on %s is alive", holder.process.host)
+            recent = time.time() - holder.time < MAX_CLOCK_ERROR
+            changed = _changes(self.home, holder, STALE if recent else STALE / 3)
+            holder = _read(self.home) or holder
+            alive = changed and not holder.released
+        if alive:
+            owner = holder.process
+            job = f", SLURM job {owner.job}" if owner.job else ""
+            raise Held(
+                f"{self.home.folder} already has a live controller (process {owner.pid} on "
+                f"{owner.host}{job}). Watch it with `pbo status`, or end it with `pbo stop`."
+            )
 
     def _beat(self) -> None:
         written = self.heartbeat

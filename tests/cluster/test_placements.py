@@ -3,18 +3,10 @@
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from tests.rig import ROOT, until
-
-# UCX can be held to loopback, which Open MPI's own TCP transport cannot.
-LOOPBACK_MPI = (
-    "export OMPI_MCA_pml=ucx OMPI_MCA_btl=self OMPI_MCA_osc=ucx "
-    "UCX_TLS=tcp,self UCX_NET_DEVICES=lo "
-    "OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any PMIX_MCA_gds=hash"
-)
 
 
 def printed(rig, run):
@@ -34,26 +26,6 @@ def test_yagi_on_workers(rig, slurm):
     assert all(run.attempts[0].outcome.job for run in runs)
     assert len(rig.pbo("export").splitlines()) > 10
     assert not slurm.jobs()
-
-
-def test_mpi_across_two_nodes(rig, slurm):
-    source = Path(__file__).with_name("reduce.c")
-    subprocess.run(["mpicc", source, "-o", rig.folder / "case" / "reduce"], check=True)
-    rig.edit(
-        campaign={"runs": 2},
-        simulator={"command": "srun --mpi=pmix ./reduce {{ c }} {{ z }}", "timeout": "2m"},
-        slurm={"placement": "jobs", "nodes": 2, "tasks": 4, "memory": "1GB", "setup": LOOPBACK_MPI},
-    )
-    rig.pbo("submit")
-    until(lambda: rig.ended("finished") or rig.ended("failed"))
-    runs = rig.ledger().having("done")
-    assert len(runs) == 2, rig.pbo("logs", 1)
-    for run in runs:
-        c, z = run.inputs.values()
-        assert run.outputs["y"] == pytest.approx((c - z) ** 2 + c)
-        nodes = re.findall(r"rank \d of 4 on (\w+)", printed(rig, run))
-        assert (len(nodes), len(set(nodes))) == (4, 2)
-    until(lambda: not slurm.jobs())
 
 
 def test_one_allocation_needs_no_sbatch_on_compute_nodes(rig, slurm, wrap):

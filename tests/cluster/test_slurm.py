@@ -2,6 +2,7 @@ import math
 import time
 from pathlib import Path
 
+import dask
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,6 +11,7 @@ from pbo_hpc.cluster.batch import slurm as commands
 from pbo_hpc.cluster.batch.job_pool import WorkerJob, plan
 from pbo_hpc.cluster.batch.scripts import Scripts
 from pbo_hpc.cluster.batch.site import Site
+from pbo_hpc.cluster.batch.times import format_time, parse_time
 from tests.rig import until
 
 SLEEPER = "#!/bin/sh\n#SBATCH --job-name=pbo-x-1\n#SBATCH --time=10\nsleep 60\n"
@@ -22,18 +24,18 @@ def scripts(folder="/data/a b", parallel=8, **site):
 @pytest.mark.parametrize("text", ["90", "4:30", "1:02:03", "2-3", "2-3:04", "2-03:04:05"])
 def test_times_are_read_as_slurm_reads_them(text):
     minutes = {"90": 90, "4:30": 4.5, "1:02:03": 62.05, "2-3": 3060, "2-3:04": 3064}
-    assert commands.parse_time(text) == pytest.approx(60 * minutes.get(text, 3064 + 5 / 60))
+    assert parse_time(text) == pytest.approx(60 * minutes.get(text, 3064 + 5 / 60))
 
 
 @settings(derandomize=True)
 @given(st.integers(1, 10**8))
 def test_a_formatted_time_is_rounded_up_to_minutes(seconds):
-    assert commands.parse_time(commands.format_time(seconds)) == 60 * math.ceil(seconds / 60)
+    assert parse_time(format_time(seconds)) == 60 * math.ceil(seconds / 60)
 
 
 def test_a_job_from_submission_to_its_end(slurm, tmp_path):
-    job = commands.submit_once(SLEEPER, "pbo-x-1", tmp_path)
-    assert commands.submit_once(SLEEPER, "pbo-x-1", tmp_path) == job
+    job = commands.submit(SLEEPER, tmp_path)
+    assert commands.find("pbo-x-1", None).id == job
     until(lambda: commands.queue("pbo-x")[job].state == "RUNNING")
     assert not commands.queue("pbo-y")
     commands.cancel([job, "999999"])
@@ -129,3 +131,68 @@ def test_the_pool_meets_demand_with_no_job_to_spare_and_never_cancels_a_busy_one
     assert room >= wanted
     assert all(member in kept for member in members if member.busy)
     assert room - wanted < 3 or (not submitted and all(member.busy for member in kept))
+
+
+def directives_of(script):
+    return [line.removeprefix("#SBATCH ") for line in script.splitlines() if "#SBATCH" in line]
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        "--licenses=abaqus:5",
+        "-L abaqus:5",
+        "-Labaqus",
+        "--lic abaqus",
+        "--tres-per-task=gres/gpu:1",
+        "--gpus-per-node=2",
+        "--tmp=1T",
+        "--bb='capacity=1TB access=striped'",
+        "-w n1",
+        "--signal=B:USR1@60",
+        "-t 3-0",
+        "--partition=gpu",
+    ],
+)
+def test_the_controller_asks_for_nothing_that_is_the_solvers(asked):
+    own = {"partition": "serial", "walltime": "1h"}
+    kept = "--comment='two words' -C genoa --exclude=n2"
+    made = scripts(directives=f"{asked} {kept}", controller=own)
+    plain = directives_of(scripts(controller=own).controller(["relay"]))
+    inherited = ["'--comment=two words'", "-C genoa", "--exclude=n2"]
+    assert directives_of(made.controller(["relay"])) == plain + inherited
+    assert asked in made.worker()
+
+
+def test_slurm_reads_inherited_directives_as_the_user_wrote_them(slurm, tmp_path):
+    made = scripts(directives='--hold --comment="it\'s #1" -L absent')
+    job = commands.submit(made.controller(["relay"]), tmp_path)
+    assert slurm.call("squeue", "-h", "-j", job, "-o", "%k") == "it's #1\n"
+
+
+def test_the_users_jobqueue_settings_change_no_script():
+    plain = scripts().worker()
+    theirs = {"queue": "q", "account": "a", "interface": "ib7", "job-extra": ["-L x"], "job-cpu": 9}
+    with dask.config.set({f"jobqueue.slurm.{key}": value for key, value in theirs.items()}):
+        assert scripts().worker() == plain
+
+
+@pytest.mark.parametrize("directive", ["-M east", "-Meast", "--clusters=east", "--cluster east"])
+def test_all_jobs_go_to_the_cluster_that_is_named(directive):
+    site = Site(directives=directive, controller={"directives": "--qos=long"})
+    assert site.cluster == site.of_controller().cluster == "east"
+
+
+@pytest.mark.parametrize(
+    "site",
+    [
+        {"directives": "-M east,west"},
+        {"directives": "--clusters=all"},
+        {"directives": "--qos=long --job-name=mine"},
+        {"directives": "--comment='open"},
+        {"controller": {"directives": "-M east"}},
+    ],
+)
+def test_directives_that_would_lose_jobs_are_refused(site):
+    with pytest.raises(ValueError, match=r"one cluster|finds its jobs|not closed"):
+        Site(**site)

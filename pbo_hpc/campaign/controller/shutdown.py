@@ -30,7 +30,7 @@ def stop_campaign(home: Home, now: bool) -> str:
         if running and not now and slurm.queued_controller(home):
             return "Stopping: the next controller will collect the runs in flight, and end."
         if (home.logs / slurm.CONTROLLER_SCRIPT).exists():
-            cancel_jobs(slurm.controller_name(home))
+            cancel_jobs(home, slurm.controller_name(home))
         if ledger.settings and ledger.settings["slurm"] and slurm.installed():
             release_jobs(home, running)
         last = ledger.endings[-1] if ledger.endings else {}
@@ -46,7 +46,7 @@ def release_jobs(home: Home, running: RunningAttempts) -> None:
     busy = {claim.supervisor.job for claim in claims if claim}
     busy |= {each.attempt.job() for each in running}
     controller = slurm.controller_name(home)
-    cancel_jobs(home.tag(), lambda job: job.id in busy or job.name == controller)
+    cancel_jobs(home, home.tag(), lambda job: job.id in busy or job.name == controller)
 
 
 def _settle(ledger: Ledger, now: bool) -> RunningAttempts:

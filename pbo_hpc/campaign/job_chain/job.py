@@ -5,14 +5,19 @@ make the chain endless. This module loads little, to leave a kill no time to bre
 """
 
 import logging
+import math
 import os
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from pbo_hpc.campaign.job_chain.failed_start import end_of_log, forget_start
+from pbo_hpc.campaign.job_chain.hand_over import dependency, take_over
 from pbo_hpc.cluster.batch import slurm
 from pbo_hpc.cluster.batch.cleanup import cancel_jobs
+from pbo_hpc.cluster.batch.job import Job
 from pbo_hpc.cluster.batch.slurm import SlurmError
 from pbo_hpc.errors import PboError
 from pbo_hpc.store.home import Home
@@ -21,30 +26,41 @@ from pbo_hpc.store.lease import Held, Lease, newest_heartbeat
 if TYPE_CHECKING:
     from pbo_hpc.campaign.controller.loop import Ending
 
-MAX_IDLE_STARTS = 5
+MAX_IDLE_STARTS = 5  # in a row; fewer may be bad nodes or pre-emption
 
 log = logging.getLogger(__name__)
 
 
-def relay(
-    home: Home, after: str | None, idle: int, queue_next: bool, work: Callable[[], "Ending"]
+def run_job(
+    home: Home,
+    after: str | None,
+    idle: int,
+    queue_next: bool,
+    load: Callable[[], Callable[[], "Ending"]],
 ) -> None:
-    """Do the controller's `work`. Job `after` came before us, itself after `idle` idle starts."""
-    job, name = os.environ["SLURM_JOB_ID"], slurm.controller_name(home)
-    last = newest_heartbeat(home)
-    idle = (
-        0 if after is None or (last and last.process.job == after and last.progressed) else idle + 1
-    )
+    """Be the controller. Job `after` came before us, itself after `idle` starts without progress.
+
+    `load` does the slow imports, while that job may still be at work, and returns our work.
+    """
+    job, name, jobs = os.environ["SLURM_JOB_ID"], slurm.controller_name(home), None
+    with suppress(SlurmError):
+        jobs = slurm.queue(name, slurm.cluster_of(home))
+    idle = 0 if after is None or _progressed(home, after, jobs or {}) else idle + 1
     over = threading.Event()
-    heir = threading.Thread(target=_queue_successor, args=(home, job, idle, over), daemon=True)
+    queuing = threading.Thread(
+        target=_queue_successor, args=(home, job, idle, jobs, over), daemon=True
+    )
     try:
-        if idle >= MAX_IDLE_STARTS:
+        if after and idle >= MAX_IDLE_STARTS:
+            take_over(home, job, jobs)
             raise PboError(
-                f"{idle} controllers in a row ended without progress. See why with `pbo logs`, "
-                "then `pbo submit` again."
+                f"{idle} controllers in a row ended without progress. Fix the cause, then "
+                f"`pbo submit` again. The last was job {after}. {end_of_log(home, after)}"
             )
         if queue_next:
-            heir.start()
+            queuing.start()
+        work = load()
+        take_over(home, job, jobs)
         if work().state != "interrupted":
             over.set()
     except Held:
@@ -54,22 +70,38 @@ def relay(
         _record_failure(home, error)
         raise
     finally:
-        if heir.is_alive():
-            heir.join(10)
+        if queuing.is_alive():
+            queuing.join(10)
         if over.is_set():
-            cancel_jobs(name, lambda other: other.id == job)
+            cancel_jobs(home, name, lambda other: other.id == job)
+    if over.is_set():
+        forget_start(home)  # that of a successor which had just started
 
 
-def _queue_successor(home: Home, job: str, idle: int, over: threading.Event) -> None:
+def _progressed(home: Home, job: str, jobs: Mapping[str, Job]) -> bool:
+    """One that still runs has served its term."""
+    last = newest_heartbeat(home)
+    running = job in jobs and jobs[job].state == "RUNNING"
+    return last is not None and last.process.job == job and (last.progressed or running)
+
+
+def _queue_successor(
+    home: Home, job: str, idle: int, jobs: Mapping[str, Job] | None, over: threading.Event
+) -> None:
     first = (home.logs / slurm.CONTROLLER_SCRIPT).read_text()
     script = f"{first.rstrip()} --after {job} --idle {idle}\n"
-    pause = 1.0
+    began, pause = time.monotonic(), 1.0
     while not over.is_set():
         try:
-            slurm.submit_once(script, slurm.controller_name(home), home.folder, besides=job)
+            if jobs is None:
+                jobs = slurm.queue(slurm.controller_name(home), slurm.cluster_of(home))
+            if not any(other.pending and other.id != job for other in jobs.values()):
+                left = jobs[job].deadline - began if job in jobs else math.inf
+                slurm.submit(script, home.folder, dependency(job, left))
             return
         except SlurmError as error:
             log.warning("The next controller is not queued yet: %s", error)
+            jobs = None if error.unreachable else jobs  # it may have been submitted all the same
             over.wait(pause := min(2 * pause, 60))
 
 
@@ -84,3 +116,4 @@ def _record_failure(home: Home, error: PboError) -> None:
         release_jobs(home, RunningAttempts(ledger))
         if not ledger.endings or ledger.endings[-1]["message"] != str(error):
             ledger.commit({"kind": "closed", "state": "failed", "message": str(error)})
+        forget_start(home)

@@ -7,13 +7,14 @@ from pbo_hpc import files
 from pbo_hpc.campaign.check import controller_script, dry_run
 from pbo_hpc.campaign.config.load import Campaign
 from pbo_hpc.campaign.controller.lifecycle import open_ledger
+from pbo_hpc.campaign.job_chain.failed_start import forget_start
 from pbo_hpc.cluster.batch import slurm
 from pbo_hpc.cluster.batch.slurm import SlurmError
 from pbo_hpc.errors import InputError
 from pbo_hpc.store.lease import Held, Lease, live_heartbeat
 
-TRIES = 5
-MAX_ALLOCATIONS = 20
+TRIES = 5  # while SLURM does not answer; each try waits for it for some seconds
+MAX_ALLOCATIONS = 20  # sites limit the jobs that a user may queue
 
 
 def submit(campaign: Campaign, same_simulator: bool) -> str:
@@ -41,17 +42,28 @@ def submit(campaign: Campaign, same_simulator: bool) -> str:
     assert scripts
     script = controller_script(campaign, scripts)
     files.replace(home.logs / slurm.CONTROLLER_SCRIPT, script.encode())
+    slurm.note_cluster(home, campaign.site.cluster)
+    forget_start(home)
     first = _submit_surely(campaign, script)
-    for _ in range(_allocations(campaign, runs) - 1):
-        slurm.submit(script, home.folder)
-    return f"Submitted the controller as job {first}. Follow it with `pbo status`."
+    told = f"Submitted the controller as job {first}. Follow it with `pbo status`."
+    wanted = _allocations(campaign, runs)
+    for queued in range(1, wanted):
+        try:
+            slurm.submit(script, home.folder)
+        except SlurmError as error:
+            return (
+                f"{told}\nSLURM took only {queued} of the {wanted} allocations that the budget may "
+                f"need ({error}). If the last ends too soon, `pbo submit` again."
+            )
+    return told
 
 
 def _submit_surely(campaign: Campaign, script: str) -> str:
-    name, tries = slurm.controller_name(campaign.home), TRIES
+    home, tries = campaign.home, TRIES
     while True:
         try:
-            return slurm.submit_once(script, name, campaign.home.folder)
+            job = slurm.find(slurm.controller_name(home), slurm.cluster_of(home))
+            return job.id if job else slurm.submit(script, home.folder)
         except SlurmError as error:
             if not error.unreachable or not (tries := tries - 1):
                 raise

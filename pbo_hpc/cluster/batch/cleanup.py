@@ -5,24 +5,26 @@ import time
 from collections.abc import Callable
 
 from pbo_hpc.cluster.batch import slurm
-from pbo_hpc.cluster.batch.slurm import Job, SlurmError
+from pbo_hpc.cluster.batch.job import Job
+from pbo_hpc.cluster.batch.slurm import SlurmError
+from pbo_hpc.store.home import Home
 
-PATIENCE = 45.0
+PAUSES = (1, 2, 4, 8, 16, 16)  # seconds; together longer than SLURM's usual KillWait of 30
 
 log = logging.getLogger(__name__)
 
 
-def cancel_jobs(prefix: str, spared: Callable[[Job], bool] = lambda job: False) -> None:
+def cancel_jobs(home: Home, prefix: str, spared: Callable[[Job], bool] = lambda job: False) -> None:
     """Cancel our jobs whose names start with `prefix`, and wait until they have left the queue."""
-    deadline = time.monotonic() + PATIENCE
-    trouble = "they are slow to end"
-    while time.monotonic() < deadline:
+    cluster, trouble = slurm.cluster_of(home), "they are slow to end"
+    for pause in PAUSES:
         try:
-            jobs = [job for job in slurm.queue(prefix).values() if not (job.ended or spared(job))]
-            if not jobs:
+            listed = slurm.queue(prefix, cluster).values()
+            jobs = [job for job in listed if not (job.ended or spared(job))]
+            slurm.cancel((job.id for job in jobs if not job.leaving), cluster)
+            if all(job.pending for job in jobs):  # these leave at once
                 return
-            slurm.cancel(job.id for job in jobs if not job.leaving)
         except SlurmError as error:
             trouble = str(error)
-        time.sleep(1)
+        time.sleep(pause)
     log.warning("Jobs named %s… may be left (%s). `pbo stop` tries again.", prefix, trouble)

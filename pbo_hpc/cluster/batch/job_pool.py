@@ -4,15 +4,17 @@ import math
 import time
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import partial
 
-from pbo_hpc.cluster.batch import slurm
+from pbo_hpc.cluster.batch.false_starts import FalseStarts
+from pbo_hpc.cluster.batch.job import Job
 from pbo_hpc.cluster.batch.queue import Queue
 from pbo_hpc.cluster.batch.scripts import Scripts
-from pbo_hpc.cluster.batch.slurm import Job
-from pbo_hpc.cluster.pool import CONNECT_WITHIN, MAX_FALSE_STARTS, Demand, no_connection
-from pbo_hpc.errors import PboError
+from pbo_hpc.cluster.pool import CONNECT_WITHIN, Demand
 from pbo_hpc.store.home import Home
+
+USUAL_START = 6.0  # seconds from `sbatch` to a connected worker, on an idle cluster
+# A lost worker's job may hold a run that has only just started, and so look idle for this long.
+CLAIMS_READ_WITHIN = 4.0
 
 
 @dataclass(frozen=True)
@@ -36,52 +38,51 @@ def plan(members: Collection[WorkerJob], slots: int, wanted: int) -> tuple[int, 
 
 
 class JobPool:
-    """A worker is named by its job's id."""
+    """A worker is named by its job's id. Times are monotonic."""
 
     def __init__(self, home: Home, scripts: Scripts, queue: Queue) -> None:
         self._home, self._queue, self._slots = home, queue, scripts.slots
         self._script, self._name = scripts.worker(), scripts.worker_name
-        self._prefix = f"{scripts.tag}-worker"
+        self._prefix, self._walltime = f"{scripts.tag}-worker", scripts.site.walltime
         self._retired: set[str] = set()
         self._connected: set[str] = set()
         self._due: dict[str, float] = {}  # by when a running job's worker should have connected
-        self._unproven: set[str] = set()  # submitted by us, and not yet able to take a run
-        self._false_starts = 0
+        self._first_seen: dict[str, float] = {}
+        self._starting: set[str] = set()  # not yet able to take a run
+        self._submitted = False
+        self._lost = -math.inf  # when a worker last went away unasked
+        self._false_starts = FalseStarts(home.logs)
 
     def tend(self, demand: Demand, connected: Collection[str]) -> None:
-        if set(connected) != self._connected:
-            self._connected = set(connected)
-            self._due.update(dict.fromkeys(connected, 0.0))
+        if self._connected - set(connected) - self._retired:
+            self._lost = time.monotonic()
             self._queue.hurry()
-        if not self._queue.settled:
+        self._connected = set(connected)
+        self._due.update(dict.fromkeys(connected, 0.0))
+        settled = self._queue.settled
+        self._follow(demand.seconds)
+        if not settled or time.monotonic() < self._lost + CLAIMS_READ_WITHIN:
             return
-        jobs = self._queue.view.named(self._prefix)
-        for job in jobs:
-            if not job.pending:
-                self._due.setdefault(job.id, time.monotonic() + CONNECT_WITHIN)
-                self._judge_start(job, demand.seconds)
         members = [
             WorkerJob(job.id, demand.busy[job.id], self._usable(job, demand.seconds), job.pending)
-            for job in jobs
+            for job in self._queue.view.named(self._prefix)
             if not job.leaving
         ]
         elsewhere = demand.busy.total() - sum(member.busy for member in members)
         missing, retired = plan(members, self._slots, demand.wanted - elsewhere)
         if retired:
             self._retired.update(retired)
-            self._queue.order(partial(slurm.cancel, retired))
+            self._queue.cancel(retired)
         for _ in range(missing):
-            self._queue.order(self._submit)
+            self._submitted = True
+            self._queue.submit(self._script, self._name, self._home.folder)
 
     def slots(self, worker: str, seconds: float) -> int:
         job = self._queue.view.jobs.get(worker)
         return self._slots if job and not job.pending and self._usable(job, seconds) else 0
 
     def close(self) -> None:
-        """Jobs stay for the next controller, or are swept away with the rest."""
-
-    def _submit(self) -> None:
-        self._unproven.add(slurm.submit(self._script, self._home.folder))
+        """Jobs stay for the next controller, or are cancelled with the rest."""
 
     def _usable(self, job: Job, seconds: float) -> bool:
         if job.name != self._name or job.leaving or job.id in self._retired:
@@ -90,22 +91,28 @@ class JobPool:
         present = job.id in self._connected or now < self._due.get(job.id, math.inf)
         return job.pending or (present and now + seconds < job.deadline)
 
-    def _judge_start(self, job: Job, seconds: float) -> None:
-        """Give up when several jobs in a row cannot take a single run."""
-        if job.id not in self._unproven:
-            return
-        if self._usable(job, seconds):
-            if job.id in self._connected:
-                self._unproven.remove(job.id)
-                self._false_starts = 0
-        elif job.state in ("RUNNING", "FAILED", "COMPLETED") and job.id not in self._retired:
-            self._unproven.remove(job.id)
-            self._false_starts += 1
-            if self._false_starts < MAX_FALSE_STARTS:
-                return
-            if job.state == "RUNNING" and job.deadline < time.monotonic() + seconds:
-                raise PboError(
-                    f"By the time a worker is ready, its job has less than the {seconds:.0f} s "
-                    "left that a run may need. Raise slurm.walltime or lower simulator.timeout."
-                )
-            raise no_connection(self._home.logs / f"worker-{job.id}.log")
+    def _follow(self, seconds: float) -> None:
+        """Follow each job from the queue until it can take a run, or never will."""
+        now = time.monotonic()
+        for job in self._queue.view.named(self._prefix):
+            if job.id not in self._first_seen:
+                self._first_seen[job.id] = now
+                if job.pending or self._submitted:  # else an earlier controller has seen it start
+                    self._starting.add(job.id)
+            if not job.pending:
+                self._due.setdefault(job.id, now + CONNECT_WITHIN)
+        for worker in self._connected:
+            self._queue.note_started(worker, self._walltime)
+        view = self._queue.view
+        self._starting -= self._retired
+        for name in sorted(self._starting):
+            job = view.jobs.get(name) or Job(name, self._name, "PURGED", "", 0.0)
+            usable, expected = self._usable(job, seconds), self._first_seen[name] + USUAL_START
+            if usable and name in self._connected:
+                self._starting.remove(name)
+                self._false_starts.reset()
+            elif job.ended or name not in view.jobs or (job.state == "RUNNING" and not usable):
+                self._starting.remove(name)
+                self._false_starts.add(job, view.time, seconds)
+            elif now > expected and (view.time < expected or not job.pending):
+                self._queue.hurry()  # to learn why it waits, or whether it has failed

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from dask.utils import parse_bytes
 from pydantic import Field, model_validator
 
+from pbo_hpc.cluster.batch.directives import FOR_SOLVERS, PARTITION, TIME, cluster_in, without
 from pbo_hpc.cluster.fields import Count, Directives, Duration, Lines, Memory, Section, Word
 
 
@@ -45,6 +46,29 @@ class Site(Section):
     @property
     def run_cores(self) -> int:
         return self.cores or (self.run_tasks if self.placement == "jobs" else 1)
+
+    @property
+    def cluster(self) -> str | None:
+        return cluster_in(self.directives)
+
+    def of_controller(self) -> Self:
+        """The settings of the controller's own job, which needs nothing that a solver does."""
+        own = self.controller
+        if own.directives is None:
+            overridden = [PARTITION] * bool(own.partition) + [TIME] * bool(own.walltime)
+            directives = without(self.directives, " ".join([FOR_SOLVERS, *overridden]))
+        else:
+            directives = [*own.directives, *[f"--clusters={self.cluster}"] * bool(self.cluster)]
+        partition, walltime = own.partition or self.partition, own.walltime or self.walltime
+        return self.model_copy(
+            update={"partition": partition, "walltime": walltime, "directives": directives}
+        )
+
+    @model_validator(mode="after")
+    def _one_cluster(self) -> Self:
+        if cluster_in(self.controller.directives or ()) not in (None, self.cluster):
+            raise ValueError("all jobs go to one cluster; give --clusters under [slurm] alone")
+        return self
 
     @model_validator(mode="after")
     def _fits_placement(self) -> Self:
