@@ -1,6 +1,5 @@
 """Checks of a fitted model against the runs, and statistics of its draws. Nothing here displays."""
 
-import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -13,4 +12,4 @@ BandHistory = dict[int, np.ndarray]  # `Step.band` by the number of results behi
 
 def successes(problem: Problem, runs: Iterable[Run]) -> list[Run]:
     """The runs that gave the objective a value. A formula can be undefined for some."""
-    return [run for run in runs if run.status == "done" and not math.isnan(problem.value(run))]
+    return [run for run in runs if run.status == "done" and problem.succeeded(run)]

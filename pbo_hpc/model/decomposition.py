@@ -17,8 +17,8 @@ from pbo_hpc.formulas.arithmetic import evaluate, join
 from pbo_hpc.formulas.formula import Expression
 from pbo_hpc.formulas.requirement import ORDERINGS, margin
 from pbo_hpc.formulas.syntax import children, names_in
-from pbo_hpc.model.history import LARGEST, Success
-from pbo_hpc.problem import Problem
+from pbo_hpc.model.history import Success
+from pbo_hpc.problem.problem import LARGEST, Problem
 from pbo_hpc.surrogates.base import Array
 
 # A longer vector, such as a field on a mesh, is reduced by its formula before it is modelled.

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from pbo_hpc.errors import InputError, suggest
-from pbo_hpc.problem import Problem
+from pbo_hpc.problem.problem import LARGEST, Problem
 from pbo_hpc.space import Point, Space
 from pbo_hpc.surrogates.base import Array
 
 MAX_RUNS = 5000
-LARGEST = 1e150  # an output beyond this is an overflow, and its square can't be represented
 
 
 @dataclass(frozen=True)
@@ -89,14 +88,12 @@ class History:
                 )
         kept = dict.fromkeys([*needed, *(name for name in problem.goal.outputs if name in result)])
         outputs = {name: _numbers(name, result[name]) for name in kept}
-        if not all(problem.possible(name, outputs[name], LARGEST) for name in kept):
+        if not problem.succeeded(run := Success(point, outputs)):
             return None
-        run = Success(point, outputs)
         if (lengths := tuple(map(len, outputs.values()))) not in self._checked:
             problem.broken(run)  # raises if they don't fit a requirement
             self._checked.add(lengths)
-        value = problem.value(run)
-        return Success(point, outputs, value, trusted) if abs(value) < LARGEST else None
+        return Success(point, outputs, problem.value(run), trusted)
 
 
 def _numbers(name: str, value: Any) -> Array:

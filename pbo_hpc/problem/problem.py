@@ -12,6 +12,8 @@ from pbo_hpc.formulas import Formula, Requirement
 from pbo_hpc.problem import reading
 from pbo_hpc.space import Input, Range, Space
 
+LARGEST = 1e150  # an output beyond this is an overflow, and its square can't be represented
+
 # What a run gave, by name: numbers, and vectors as lists.
 Outputs = Mapping[str, Any]
 
@@ -110,10 +112,14 @@ class Problem:
         parts = (self.objective,) if whole else self.goal.outputs
         return list(dict.fromkeys([*parts, *(n for line in self.limits for n in line.outputs)]))
 
-    def possible(self, name: str, entries: np.ndarray, largest: float = math.inf) -> bool:
-        """Whether an output is finite, and within its range if it has one."""
-        low, high = self.bounds.get(name, (-math.inf, math.inf))
-        return bool(((np.abs(entries) < largest) & (low <= entries) & (entries <= high)).all())
+    def succeeded(self, run: Result) -> bool:
+        """Whether the outputs are finite and in their ranges, and give the objective a value."""
+        for name in self.needed(run.outputs):
+            low, high = self.bounds.get(name, (-LARGEST, LARGEST))
+            entries = np.asarray(run.outputs.get(name, math.nan), dtype=float)
+            if not (max(low, -LARGEST) <= entries.min() and entries.max() <= min(high, LARGEST)):
+                return False
+        return abs(self.value(run)) < LARGEST
 
     def arrays(self, run: Result) -> dict[str, np.ndarray]:
         """A run's inputs and outputs as formulas take them."""

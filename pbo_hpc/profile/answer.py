@@ -28,7 +28,7 @@ def answer(ensemble: Ensemble, grid: Array, rng: np.random.Generator) -> Slices:
     """From a thorough search."""
     effort, dim = ensemble.effort, ensemble.space.dim
     found = search_slices(ensemble, grid, rng).reshape(len(grid), effort.blocks, -1, dim)
-    settings = _recommend(ensemble, found[:, :, 0], _iterations(ensemble, 20))
+    settings = _recommend(ensemble, found[:, :, 0], _iterations(ensemble, 40))
     return _with_own_minima(ensemble, settings, found[:, :, 1:])
 
 
@@ -37,7 +37,9 @@ def working_answer(ensemble: Ensemble, candidates: Array) -> Slices:
     draws = ensemble.draw(candidates)
     best = candidates[np.arange(len(candidates)), _scores(ensemble, candidates, draws).argmin(1)]
     if ensemble.targets.creased:
-        best = _best(ensemble, best, polish_mean(ensemble.blocks, ensemble.region, best, 5))
+        best = _best(
+            ensemble, best, polish_mean(ensemble.blocks, ensemble.region, best, 5, central=False)
+        )
     minima, minimizers = lowest(_feasible(ensemble, candidates, draws), candidates)
     return _summarize(ensemble, best, minima, minimizers)
 
@@ -49,7 +51,10 @@ def between(ensemble: Ensemble, known: Slices, place: float, rng: np.random.Gene
     in those slices. Beside a gap that is too rough, and the minima are searched for.
     """
     sides, shares = known.around(place)
-    setting = recommend_between(ensemble, known, place)
+    starts = ensemble.space.at_control(np.vstack([shares @ sides.settings, sides.settings]), place)
+    setting = _recommend(
+        ensemble, ensemble.space.snap(starts)[None], _iterations(ensemble, 15), 0.03
+    )
     minimizers = ensemble.space.at_control(sides.minimizers[:, [shares.argmax()]], place)
     if np.isnan(sides.value).any():
         starts = minimizers.reshape(1, ensemble.effort.blocks, -1, setting.shape[1])
@@ -57,14 +62,6 @@ def between(ensemble: Ensemble, known: Slices, place: float, rng: np.random.Gene
     drawn = _followed(ensemble, ensemble.draw(np.vstack([sides.settings, setting]))[0])
     minima = drawn[:, 2:] + (sides.minima - drawn[:, :2]) @ shares[:, None]
     return _summarize(ensemble, setting, minima, minimizers)
-
-
-def recommend_between(ensemble: Ensemble, known: Slices, place: float) -> Array:
-    """The setting (1, dim) to recommend at one control value off the grid."""
-    sides, shares = known.around(place)
-    starts = np.vstack([shares @ sides.settings, sides.settings])
-    starts = ensemble.space.snap(ensemble.space.at_control(starts, place))
-    return _recommend(ensemble, starts[None], _iterations(ensemble, 10), radius=0.03)
 
 
 def chance(ensemble: Ensemble, settings: Array) -> Array:
@@ -152,7 +149,7 @@ def _own_minima(task: tuple[Block, Region, Array, Array, int]) -> tuple[Array, A
         draws = block.draw(starts.reshape(-1, dim), which).reshape(-1, 2, slices, followed)
         values = feasible_values(draws, region.clearance(starts) >= needed)
         start = np.where((values[1] < values[0])[..., None], starts[1], starts[0])
-        solution = polish_draws(block, region, start, needed, iterations, radius=0.05)
+        solution = polish_draws(block, region, start, needed, iterations, draws[0, 0].std(axis=1))
     polished = np.where(solution.feasible, solution.values, np.inf)
     polished[~region.space.allowed(start)] = np.inf
     improved = polished < values.min(axis=0)

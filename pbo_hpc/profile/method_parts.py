@@ -47,4 +47,5 @@ class Method:
     working_answer: Callable[[Ensemble, Array], Slices]  # from such candidates
     answer: Callable[[Ensemble, Array, Rng], Slices]  # on a grid
     between: Callable[[Ensemble, Slices, float, Rng], Slices]  # at one value off that grid
+    smooth: bool = False  # whether a draw is one function, which a gradient search can follow
     inset: float = 0.0  # the most that a run is moved in from a face of the cube

@@ -18,6 +18,7 @@ METHODS: dict[str, Method] = {
         working_answer=answer.working_answer,
         answer=answer.answer,
         between=answer.between,
+        smooth=True,
         inset=0.2,
     ),
     **method.METHODS,

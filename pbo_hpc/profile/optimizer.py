@@ -21,12 +21,14 @@ from pbo_hpc.model.outliers import checks
 from pbo_hpc.model.threads import one_thread
 from pbo_hpc.problem import Problem
 from pbo_hpc.profile.choosing import choose, off_faces, shifted_grid, spread_out
-from pbo_hpc.profile.estimate import GRID, Estimate, WorkingEstimate, move_to
 from pbo_hpc.profile.method_parts import Acquire
 from pbo_hpc.profile.methods import look_up
-from pbo_hpc.profile.report import Report
+from pbo_hpc.profile.reporting import landmarks
+from pbo_hpc.profile.reporting.estimate import GRID, Estimate, WorkingEstimate, move_to
+from pbo_hpc.profile.reporting.report import Report
+from pbo_hpc.profile.reporting.sensitivity import sensitivity, single_design
+from pbo_hpc.profile.reporting.validation import leave_one_out, reported_names
 from pbo_hpc.profile.slices import heed_runs
-from pbo_hpc.profile.validation import leave_one_out, reported_names
 from pbo_hpc.space import Point
 from pbo_hpc.surrogates.base import Array
 from pbo_hpc.surrogates.kernels import is_new
@@ -169,6 +171,33 @@ class ProfileOptimizer:
                 stacklevel=2,
             )
         return self._answer().profile(at)
+
+    def optimum(self) -> pd.DataFrame:
+        """The best row of the whole profile, and a 95% interval for its control value.
+
+        There is no row if nothing is feasible.
+        """
+        with one_thread():
+            return landmarks.optimum(self._answer(), landmarks.best_slice(self._answer()))
+
+    def edges(self) -> pd.DataFrame:
+        """The control values at which the profile ends, each with a 95% interval."""
+        with one_thread():
+            return landmarks.edges(self._answer())
+
+    def sensitivity(self) -> pd.DataFrame:
+        """For each input, how far it may move at the optimum and what it costs to hold it fixed.
+
+        From `low` to `high` the objective loses under 1% and no limit is broken. Holding it at
+        `held_at` along the whole profile loses at most `cost`.
+        """
+        with one_thread():
+            return sensitivity(self._answer(), landmarks.best_slice(self._answer()))
+
+    def single_design(self) -> pd.DataFrame:
+        """The table of `profile` for the one setting of the inputs that is best on average."""
+        with one_thread():
+            return single_design(self._answer())
 
     def estimate(self) -> Estimate:
         """The profile with the draws behind it."""

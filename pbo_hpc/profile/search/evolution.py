@@ -80,7 +80,7 @@ def _search(task: _Task) -> Array:
             best[better], lowest[better] = rivals[better], scores[better]
         if not effort.thorough and (task.block.targets.creased or space.dim > FEW_COLUMNS):
             needed = np.full(effort.followed, task.region.runnable)
-            found = polish_draws(task.block, task.region, best[:, 1:], needed, STEPS, 0.05).points
+            found = polish_draws(task.block, task.region, best[:, 1:], needed, STEPS).points
             best[:, 1:] = np.where(task.region.admits(found)[..., None], found, best[:, 1:])
     return best
 

@@ -17,11 +17,18 @@ SAFETY = 4.0
 
 
 def polish_draws(
-    block: Block, region: Region, starts: Array, needed: Array, iterations: int, radius: float
+    block: Block,
+    region: Region,
+    starts: Array,
+    needed: Array,
+    iterations: int,
+    deviations: Array | float = 0.0,
+    free: Array | None = None,
 ) -> sqp.Solution:
     """From `starts` (slices, draws, dim), one for each of the block's first draws.
 
-    `needed` is the clearance from failures that each of those draws asks for.
+    `needed` is the clearance from failures that each of those draws asks for. `deviations` are
+    the objective's in each slice: a minimum need only be found to a small share of that.
     """
     slices, followed, dim = starts.shape
     draw = np.tile(np.arange(followed), slices)
@@ -33,7 +40,13 @@ def polish_draws(
 
     space = region.space
     found = sqp.minimize(
-        evaluate, starts.reshape(-1, dim), space.continuous, space.snap, iterations, radius
+        evaluate,
+        starts.reshape(-1, dim),
+        space.continuous if free is None else free,
+        space.snap,
+        iterations,
+        radius=0.05,
+        tolerance=np.repeat(0.1 * deviations * np.ones(slices), followed),
     )
     return sqp.Solution(
         found.points.reshape(starts.shape),
@@ -49,6 +62,7 @@ def polish_mean(
     iterations: int,
     radius: float = 0.1,
     free: Array | None = None,
+    central: bool = True,
 ) -> Array:
     """Settings to recommend, from `starts` (points, dim)."""
 
@@ -57,11 +71,14 @@ def polish_mean(
         return with_region(region, tries, goal, limits, SAFE)
 
     free = region.space.continuous if free is None else free
-    return sqp.minimize(evaluate, starts, free, region.space.snap, iterations, radius).points
+    snap = region.space.snap
+    return sqp.minimize(evaluate, starts, free, snap, iterations, radius, central).points
 
 
-def cautious_branches(blocks: Sequence[Block], points: Array) -> tuple[Array, Array]:
-    """The mean of each of the objective's branches, and of each violation plus SAFETY spreads."""
+def cautious_branches(
+    blocks: Sequence[Block], points: Array, safety: Array | float = SAFETY
+) -> tuple[Array, Array]:
+    """The mean of each of the objective's branches, and of each violation plus `safety` spreads."""
     goals, means, variances = [], [], []
     for block in blocks:
         goal, limits = block.branches(points)
@@ -69,7 +86,7 @@ def cautious_branches(blocks: Sequence[Block], points: Array) -> tuple[Array, Ar
         means.append(limits.mean(axis=1))
         variances.append(limits.var(axis=1))
     deviation = np.sqrt(np.mean(variances, axis=0) + np.var(means, axis=0))
-    return np.mean(goals, axis=0), np.mean(means, axis=0) + SAFETY * deviation
+    return np.mean(goals, axis=0), np.mean(means, axis=0) + safety * deviation
 
 
 def with_region(

@@ -54,11 +54,17 @@ def minimize(
     snap: Callable[[Array], Array],
     iterations: int,
     radius: float = 0.1,
+    central: bool = False,
+    tolerance: Array | float = 0.0,
 ) -> Solution:
-    """Move the columns marked `free` (dim,) or (problems, dim), from `starts` (problems, dim)."""
+    """Move the columns marked `free` (dim,) or (problems, dim), from `starts` (problems, dim).
+
+    `central` differences cost twice as much, and are needed to follow a narrow valley to its end.
+    A problem ends when its next step promises less than its `tolerance`.
+    """
     free = np.broadcast_to(free, starts.shape)
     columns, rows = np.flatnonzero(free.any(axis=0)), np.arange(len(starts))
-    best, (branches, limits) = _linearize(evaluate, rows, starts.copy(), columns)
+    best, (branches, limits) = _linearize(evaluate, rows, starts.copy(), columns, central)
     goal, bound = slice(0, branches), slice(branches, branches + limits)
     # Violations are measured as distances, by their slopes at the start.
     units = np.ones(best.values.shape)
@@ -76,7 +82,7 @@ def minimize(
     best = scaled(best, rows)
     here, radii, prices = best.take(rows), np.full(len(rows), radius), np.full(len(rows), 1e-12)
     hessians = np.zeros((len(rows), len(columns), len(columns)))
-    strayed = np.zeros(len(rows), dtype=bool)
+    strayed, tolerances = np.zeros(len(rows), dtype=bool), np.broadcast_to(tolerance, len(rows))
     for _ in range(iterations if len(columns) else 0):
         at = here.take(rows)
         room = np.where(free[rows], radii[rows, None], 0.0)[:, columns]
@@ -84,16 +90,19 @@ def minimize(
         prices[rows] = np.maximum(2 * multipliers[:, bound].sum(axis=1), 0.5 * prices[rows])
         length = np.abs(step).max(axis=1)
         # A short step that only ends a violation is still taken.
-        going = (length > SETTLED) | (at.values[:, bound].max(axis=1, initial=0.0) > INSIDE / 2)
+        foreseen = at.values + np.einsum("prc,pc->pr", at.slopes, step)
+        change = np.abs(at.values[:, goal].max(axis=1) - foreseen[:, goal].max(axis=1))
+        going = (length > SETTLED) & (change >= tolerances[rows])
+        going |= at.values[:, bound].max(axis=1, initial=0.0) > INSIDE / 2
         going &= length > 1e-10
         rows, at, step, length = rows[going], at.take(going), step[going], length[going]
         if not len(rows):
             break
         moved = at.point.copy()
         moved[:, columns] += step
-        trial = scaled(_linearize(evaluate, rows, snap(moved), columns)[0], rows)
-        change = np.einsum("pr,prc->pc", multipliers[going], trial.slopes - at.slopes)
-        hessians[rows] = _update(hessians[rows], (trial.point - at.point)[:, columns], change)
+        trial = scaled(_linearize(evaluate, rows, snap(moved), columns, central)[0], rows)
+        turn = np.einsum("pr,prc->pc", multipliers[going], trial.slopes - at.slopes)
+        hessians[rows] = _update(hessians[rows], (trial.point - at.point)[:, columns], turn)
 
         # A step along a curved limit can look worse until the next one corrects it. So one step
         # that fails is followed up, and only after a second does the search go back.
@@ -112,17 +121,21 @@ def minimize(
 
 
 def _linearize(
-    evaluate: Evaluate, rows: Array, points: Array, columns: Array
+    evaluate: Evaluate, rows: Array, points: Array, columns: Array, central: bool
 ) -> tuple[_Linearized, tuple[int, int]]:
-    """By forward differences that stay in the cube. Also the numbers of branches and violations."""
-    steps = np.where(points[:, columns] > 0.5, -DIFFERENCE, DIFFERENCE)
-    tries = np.repeat(points[:, None], 1 + len(columns), axis=1)
-    tries[:, 1 + np.arange(len(columns)), columns] += steps
+    """By differences that stay in the cube. Also the numbers of branches and of violations."""
+    size, here = len(columns), points[:, columns]
+    inwards = np.where(here > 0.5, -DIFFERENCE, DIFFERENCE)
+    ahead, behind = here + inwards, np.clip(here - central * inwards, 0, 1)
+    tries = np.repeat(points[:, None], 1 + size * (1 + central), axis=1)
+    for side, moved in enumerate([ahead, behind][: 1 + central]):
+        tries[:, 1 + side * size + np.arange(size), columns] = moved
     branches, violations, residuals = evaluate(rows, tries)
     values = np.concatenate([branches, violations, residuals]).transpose(1, 0, 2)
     values = np.nan_to_num(values, nan=1e30, posinf=1e30, neginf=-1e30)
-    slopes = (values[:, :, 1:] - values[:, :, :1]) / steps[:, None]
-    return _Linearized(points, values[:, :, 0].copy(), slopes), (len(branches), len(violations))
+    rise = values[:, :, 1 : 1 + size] - (values[:, :, 1 + size :] if central else values[:, :, :1])
+    found = _Linearized(points, values[:, :, 0].copy(), rise / (ahead - behind)[:, None])
+    return found, (len(branches), len(violations))
 
 
 def _step(
@@ -142,7 +155,7 @@ def _step(
     count, rows, size = at.slopes.shape
     top = at.values[:, goal].argmax(axis=1)
     slope = np.linalg.norm(at.slopes[np.arange(count), top], axis=1)
-    slope = np.maximum(slope, np.abs(hessians).max(axis=(1, 2)) * radii) + 1e-9
+    slope = np.maximum(slope, 1e-5 * np.abs(hessians).max(axis=(1, 2)) * radii) + 1e-9
     A, b = np.zeros((count, rows, size + 2)), -at.values / radii[:, None]
     A[:, :, :size] = at.slopes
     A[:, goal] /= slope[:, None, None]

@@ -8,7 +8,7 @@ import pandas as pd
 from pbo_hpc.formulas.arithmetic import Values
 from pbo_hpc.model.ensemble import Ensemble
 from pbo_hpc.model.model import Model
-from pbo_hpc.profile.quantities import band_table, quantity_draws
+from pbo_hpc.profile.reporting.quantities import band_table, quantity_draws
 from pbo_hpc.surrogates.base import Array
 
 DRAWS = 100  # from each state

@@ -14,9 +14,9 @@ import pandas as pd
 from pbo_hpc.model.ensemble import Ensemble
 from pbo_hpc.model.model import Model
 from pbo_hpc.model.threads import one_thread
-from pbo_hpc.profile.estimate import GRID, control_values, profile_table
 from pbo_hpc.profile.method_parts import Method
-from pbo_hpc.profile.quantities import band_table, limit_columns
+from pbo_hpc.profile.reporting.estimate import GRID, control_values, profile_table
+from pbo_hpc.profile.reporting.quantities import band_table, limit_columns
 from pbo_hpc.profile.slices import Slices, heed_runs
 from pbo_hpc.surrogates.base import Array
 

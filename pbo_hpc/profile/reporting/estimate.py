@@ -11,7 +11,7 @@ import pandas as pd
 from pbo_hpc.errors import InputError
 from pbo_hpc.model.ensemble import Ensemble
 from pbo_hpc.problem.reading import band_columns
-from pbo_hpc.profile.quantities import limit_columns
+from pbo_hpc.profile.reporting.quantities import limit_columns
 from pbo_hpc.profile.slices import Slices
 from pbo_hpc.space import Space
 from pbo_hpc.surrogates.base import Array

@@ -30,7 +30,9 @@ def quantity_draws(
     found: dict[str, list[Array]] = {}
     for values in batches:
         merged = {key: value for each in values for key, value in each.items()}
-        for name, node in dict(_quantities(problem, merged)).items():
+        quantities = dict(_quantities(problem, merged))
+        quantities.pop(problem.objective, None)
+        for name, node in quantities.items():
             with suppress(KeyError), np.errstate(all="ignore"):
                 if len(draws := join([evaluate(node, merged)], 3)) == 1:
                     found.setdefault(name, []).append(draws[0] + np.zeros((count, 1)))
@@ -64,9 +66,19 @@ def _quantities(problem: Problem, values: Values) -> Iterator[tuple[str, ast.exp
                 outputs = [name for name in names_in(side) if name in line.outputs]
                 single = [name for name in outputs if len(values.get(name, ())) == 1]
                 yield from ((name, ast.Name(name)) for name in single)
-                if outputs and side not in named and single != outputs[:1] * len(outputs):
-                    yield ast.unparse(side), side
-    yield from ((name, tree) for tree, name in named.items() if name != problem.objective)
+                if outputs and single != outputs[:1] * len(outputs):
+                    yield from _as_numbers(named.get(side) or ast.unparse(side), side, values)
+    yield from ((name, tree) for tree, name in named.items())
+
+
+def _as_numbers(name: str, node: ast.expr, values: Values) -> Iterator[tuple[str, ast.expr]]:
+    """A vector is reported by its least and its greatest entry."""
+    with suppress(KeyError), np.errstate(all="ignore"):
+        if len(evaluate(node, values)) == 1:
+            yield name, node
+        else:
+            for end in ("min", "max"):
+                yield f"{end}({name})", ast.Call(ast.Name(end), [node], [])
 
 
 def _active(ensemble: Ensemble, points: Array) -> list[str]:
