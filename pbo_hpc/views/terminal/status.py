@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pbo_hpc import formatting
+from pbo_hpc.campaign.job_chain.failed_start import failed_start
 from pbo_hpc.cluster.batch.slurm import queued_controller
 from pbo_hpc.simulator.attempt import LOST_AFTER
 from pbo_hpc.store.home import Home
@@ -74,6 +75,8 @@ def _facts(snapshot: Snapshot, budget: int | None) -> dict[str, Any]:
     state, message = snapshot.state()
     if not heartbeat and _may_be_queued(snapshot) and (job := queued_controller(home)):
         state, message = "queued", job_in_words(job)
+    elif not heartbeat and (reason := failed_start(home)):
+        state, message = "failed", reason
     counts = ledger.counts()
     if not heartbeat:
         counts["running"] = 0
@@ -129,7 +132,7 @@ def _failure(snapshot: Snapshot, runs: list[Run]) -> dict[str, Any]:
 
 
 def _rows(snapshot: Snapshot, facts: dict[str, Any], width: int) -> list[tuple[str, str]]:
-    rows = [("", formatting.one_line(facts["message"], 3 * width))] if facts["message"] else []
+    rows = [("", formatting.one_line(line, 4 * width)) for line in facts["message"].splitlines()]
     if snapshot.ledger.settings:
         rows.append(("runs", snapshot.counts_in_words(facts)))
     else:
