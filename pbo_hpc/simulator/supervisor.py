@@ -17,13 +17,14 @@ from typing import Any
 
 from pbo_hpc.errors import InputError
 from pbo_hpc.process import Process, Stopwatch
-from pbo_hpc.simulator import case, diagnosis, environment, post, shell
+from pbo_hpc.simulator import case, diagnosis, post, shell
 from pbo_hpc.simulator.attempt import CANCELLED, Attempt, Claim, Order, Outcome, Slot
 from pbo_hpc.simulator.case.frozen import CHANGED, Watchlist
 from pbo_hpc.simulator.case.trees import result_paths
 from pbo_hpc.simulator.diagnosis import DISK_FULL, Evidence, Interruption
 from pbo_hpc.simulator.outputs import read_outputs
 from pbo_hpc.simulator.solver import Solver, messages
+from pbo_hpc.simulator.solver.variables import set_variables
 from pbo_hpc.simulator.spec import RunFailure, Simulator
 
 HEARTBEAT_EVERY = 10.0
@@ -83,7 +84,7 @@ class Supervisor:
         except RunFailure as failure:
             reason = DISK_FULL if self._disk_full() else failure.reason
             raise Interruption(reason, failure.detail) from None
-        environment.prepare(command)
+        set_variables(order.simulator.command or "", Path(order.campaign_dir))
         try:
             return self._solve(order, command)
         finally:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from pbo_hpc.cluster.host import Host
-from pbo_hpc.simulator import environment
+from pbo_hpc.simulator.solver.variables import set_variables
 from tests.rig import ROOT, until
 
 HERE = Path(__file__).parent
@@ -130,14 +130,15 @@ def test_mpirun_on_a_node_that_has_its_hosts_name(rig, mpi_setup):
         ("srun solver", {"SLURM_CPUS_PER_TASK": "2"}, "2"),
         ("srun -n 1 -c 8 solver", {}, None),
         ("./Allrun", {}, "1"),
-        ("bash 'no mpi.sh' deck", {}, "8"),
+        ("{{ campaign_dir }}/Allrun", {}, "1"),
+        ("bash serial.sh deck", {}, "8"),
     ],
 )
 def test_cores_go_to_ranks_or_to_threads(tmp_path, monkeypatch, command, given, threads):
     (tmp_path / "Allrun").write_text("#!/bin/sh\nrunParallel simpleFoam\n")
-    (tmp_path / "no mpi.sh").write_text("# mpirun solver\nsolver\n")
+    (tmp_path / "serial.sh").write_text("# mpirun solver\nsolver\n")
     (tmp_path / "deck").write_text("made with mpirun\n")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(os, "environ", {"PBO_THREADS": "8", "SLURM_CPUS_PER_TASK": "1"} | given)
-    environment.prepare(command)
+    set_variables(command, tmp_path)
     assert os.environ.get("OMP_NUM_THREADS") == threads
