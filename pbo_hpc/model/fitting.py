@@ -48,9 +48,16 @@ class Fit:
     def weights(self) -> dict[str, float]:
         return dict(zip(self.chains, softmax(self.scores).tolist(), strict=True))
 
+    @classmethod
+    def of(cls, chains: Mapping[str, Array], scores: Array, group: Group) -> "Fit":
+        return cls(chains, scores, len(group.x), _digest(group, len(group.x)))
+
+    def holds(self, group: Group) -> bool:
+        """Chains that have seen other data, or far less, can be stuck where those put them."""
+        return len(group.x) <= 2 * self.seen and self.digest == _digest(group, self.seen)
+
     def is_current(self, group: Group) -> bool:
-        runs = len(group.x)
-        return bool(self.chains) and (self.seen, self.digest) == (runs, _digest(group, runs))
+        return self.seen == len(group.x) and self.holds(group)
 
 
 def refit(task: tuple[Fit, Mapping[str, Surrogate], Group, Seed]) -> Fit:
@@ -59,8 +66,7 @@ def refit(task: tuple[Fit, Mapping[str, Surrogate], Group, Seed]) -> Fit:
     x, y, rng = group.x, group.y, np.random.default_rng(seed)
     chains, scores, seen = dict(fit.chains), fit.scores, fit.seen
     with one_thread():
-        if not chains or fit.digest != _digest(group, seen) or len(x) > 2 * seen:
-            # Chains that have seen other data, or far less, can be stuck where those put them.
+        if not fit.holds(group):
             chains, scores, seen = {}, np.zeros(len(surrogates)), len(x)
             if len(surrogates) > 1:
                 seen -= len(x) // 5
@@ -76,7 +82,7 @@ def refit(task: tuple[Fit, Mapping[str, Surrogate], Group, Seed]) -> Fit:
             name: surrogate.advance(x, y, chains.get(name), rng)
             for name, surrogate in surrogates.items()
         }
-    return Fit(chains, scores, len(x), _digest(group, len(x)))
+    return Fit.of(chains, scores, group)
 
 
 def sample_states(task: tuple[Fit, Mapping[str, Surrogate], Group, int, int, Seed]) -> list[State]:
@@ -106,9 +112,10 @@ def _forecasts(surrogate: Surrogate, group: Group, chain: Array, first: int) -> 
 
 
 def _digest(group: Group, runs: int) -> int:
-    """A checksum of the first runs' settings and of their outputs' order.
+    """A checksum of the first runs' settings, their outputs' order, and which are logarithms.
 
     Unlike the outputs themselves, their order is the same however they are standardized.
     """
     order = np.argsort(group.y[..., :runs], kind="stable")
-    return zlib.crc32(order.tobytes(), zlib.crc32(group.x[:runs].tobytes()))
+    logs = bytes(bool(scale.log) for scale in group.scales.values())
+    return zlib.crc32(order.tobytes() + logs, zlib.crc32(group.x[:runs].tobytes()))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pbo_hpc.model.decomposition import Decomposition
 from pbo_hpc.surrogates.base import Array
 
 # Up to so many groups, outputs keep apart. More would make a decision slow, so then the objective's
@@ -14,7 +15,25 @@ MOST_GROUPS, POOLS = 5, 2
 Names = tuple[str, ...]
 
 
-def arrange(first: Iterable[str], rest: Iterable[str], lengths: Mapping[str, int]) -> list[Names]:
+def arrange(data: Decomposition, joint: bool) -> list[Names]:
+    """The groups of the preferred forms' outputs, then those of the other forms'."""
+    if not joint:
+        return [(name,) for name in data.modelled]
+    lengths = {name: len(values) for name, values in data.modelled.items()}
+    groups: list[Names] = []
+    for rank in (0, 1):
+        placed = {name for names in groups for name in names}
+        first, *rest = (
+            [name for form in forms[rank:][:1] for name in form.values() if name not in placed]
+            for forms in data.forms
+        )
+        groups += _share_out(first, (name for names in rest for name in names), lengths)
+    return groups
+
+
+def _share_out(
+    first: Iterable[str], rest: Iterable[str], lengths: Mapping[str, int]
+) -> list[Names]:
     """Groups of the objective's outputs (`first`) and of the others, each output in one.
 
     Vectors of one length, such as the real and imaginary parts of a response, go together.

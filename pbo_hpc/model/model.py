@@ -1,29 +1,25 @@
 """All that is learnt from the finished runs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from pbo_hpc.formulas.arithmetic import Values
+from pbo_hpc.model import selection
 from pbo_hpc.model.decomposition import Decomposition, Form
 from pbo_hpc.model.ensemble import Block, Effort, Ensemble, Region
 from pbo_hpc.model.failures import Viability
 from pbo_hpc.model.fitting import Fit, Map, State, refit, sample_states
 from pbo_hpc.model.groups import Group, Names, Scale, arrange
 from pbo_hpc.model.history import History
-from pbo_hpc.model.memory import Choice, Memory, key_of
+from pbo_hpc.model.memory import Memory, key_of
 from pbo_hpc.model.outliers import Screening, screen
 from pbo_hpc.model.targets import Targets
 from pbo_hpc.surrogates.base import Array, Surrogate
-from pbo_hpc.surrogates.reference import Reference
 
 MANY_RUNS = 300  # beyond these an advance takes long, and the chains are seldom behind
-COMPARE_AGAIN = 1.2  # an expression's forms are compared when the runs have grown by this factor
-# The whole is used in place of the parts if its error is smaller by this factor. Parts have the
-# edge because a crease shows little in the runs, and matters most at the optimum.
-WHOLE_WINS = 1.15
 
 
 @dataclass(frozen=True)
@@ -37,7 +33,6 @@ class Model:
     failed: Array
     data: Decomposition
     screening: Screening
-    groups: Mapping[Names, Group]
     memory: Memory
 
     @classmethod
@@ -54,25 +49,22 @@ class Model:
         joint = all(surrogate.joint for surrogate in surrogates.values())
         data = Decomposition.of(history.problem, history.done, joint)
         screening = _screen(x, data) if joint else Screening(*np.zeros((3, len(x)), dtype=bool))
-        groups = {
-            names: _group(x, data, names, ~screening.aside, joint)
-            for names in _arrange(data, joint)
-        }
-        model = cls(surrogates, seed, map, x, failed, data, screening, groups, memory)
-        due = [index for index in range(len(data.forms)) if model._is_due(index)]
-        compared = [form for index in due for form in data.forms[index]]
-        model = model._fitted([*model.forms, *compared])
-        choices = {model._key(index): model._compare(index) for index in due}
-        return replace(model, memory=replace(model.memory, choices={**memory.choices, **choices}))
+        model = cls(surrogates, seed, map, x, failed, data, screening, memory)
+        if joint and model._choices_are_due():
+            every_form = [form for forms in data.forms for form in forms]
+            return model._with_scales()._fitted(every_form)._with_forms()
+        return model._fitted(model.forms)
+
+    @cached_property
+    def groups(self) -> dict[Names, Group]:
+        logs = [name for name in self.data.modelled if self.memory.choices.get(key_of("log", name))]
+        joint = all(surrogate.joint for surrogate in self.surrogates.values())
+        return {names: self._group(names, logs) for names in arrange(self.data, joint)}
 
     @cached_property
     def forms(self) -> list[Form]:
         """The one in use for each expression."""
-        choices = self.memory.choices
-        return [
-            forms[choices.get(self._key(index), Choice(0, 0)).form if len(forms) > 1 else 0]
-            for index, forms in enumerate(self.data.forms)
-        ]
+        return [forms[self.memory.choices.get(_key(forms), 0)] for forms in self.data.forms]
 
     @cached_property
     def targets(self) -> Targets:
@@ -136,26 +128,66 @@ class Model:
             fit, group = memory.fits.get(key := key_of(*names), Fit()), self.groups[names]
             if not fit.is_current(group):
                 tasks[key] = (fit, self.surrogates, group, (self.seed, memory.step, 1, key))
-        fits = {**memory.fits, **dict(zip(tasks, self.map(refit, [*tasks.values()]), strict=True))}
-        kept = {key: fits[key] for names in self.groups if (key := key_of(*names)) in fits}
-        return replace(self, memory=Memory(memory.step + bool(tasks), kept, memory.choices))
+        fits = dict(zip(tasks, self.map(refit, list(tasks.values())), strict=True))
+        return self._remembering(fits, {}, step=memory.step + bool(tasks))
 
-    def _key(self, index: int) -> int:
-        return key_of(*(name for form in self.data.forms[index] for name in form.values()))
+    def _remembering(self, fits: dict[int, Fit], choices: dict[int, int], **rest: int) -> "Model":
+        fits, choices = {**self.memory.fits, **fits}, {**self.memory.choices, **choices}
+        return replace(self, memory=replace(self.memory, fits=fits, choices=choices, **rest))
 
-    def _is_due(self, index: int) -> bool:
-        runs = self.memory.choices.get(self._key(index), Choice(0, 0)).runs
-        return len(self.data.forms[index]) > 1 and not runs <= len(self.x) < COMPARE_AGAIN * runs
+    def _values(self, names: Names) -> dict[str, Array]:
+        return {name: self.data.modelled[name][:, ~self.screening.aside] for name in names}
 
-    def _compare(self, index: int) -> Choice:
-        """By the geometric mean over the runs of each form's leave-one-out CRPS."""
-        errors, count = [], 16
-        for form in self.data.forms[index]:
-            targets = self.targets.only(index, form)
-            values = self.leave_one_out(targets, 4, count)
-            draws = np.vstack([targets.evaluate_one(index, each[index], count) for each in values])
-            errors.append(np.log(_crps(draws, targets.observed[index]) + 1e-12).mean())
-        return Choice(int(errors[0] - errors[1] > np.log(WHOLE_WINS)), len(self.x))
+    def _group(self, names: Names, logs: Collection[str]) -> Group:
+        problem, values, scales = self.data.problem, self._values(names), {}
+        for name in names:
+            is_objective = any([*form.values()] == [name] for form in self.data.forms[0])
+            scales[name] = Scale.of(
+                values[name],
+                log=selection.log_sign(values[name]) if name in logs else 0,
+                sign=problem.sign if is_objective else 1,
+                bounds=problem.bounds.get(name),
+            )
+        return Group.of(self.x[~self.screening.aside], values, scales)
+
+    def _choices_are_due(self) -> bool:
+        memory, keys = self.memory, [_key(forms) for forms in self.data.forms]
+        recent = memory.chosen_at <= len(self.x) < selection.AGAIN * memory.chosen_at
+        return not (recent and all(key in memory.choices for key in keys))
+
+    def _with_scales(self) -> "Model":
+        """Fit each group as it is and as logarithms, and give each output the better."""
+        surrogate = next(iter(self.surrogates.values()))
+        tasks, choices = {}, {key_of("log", name): 0 for name in self.data.modelled}
+        for names in self.groups:
+            values = self._values(names)
+            for logs in ((), names) if any(map(selection.log_sign, values.values())) else ():
+                key = key_of("trial", *names, *logs)
+                fit, seed = self.memory.fits.get(key, Fit()), (self.seed, self.memory.step, 8, key)
+                tasks[key] = (fit, surrogate, self._group(names, logs), values, seed)
+        trials = list(self.map(selection.try_scale, list(tasks.values())))
+        for (_, plain), (_, logarithmic) in zip(trials[::2], trials[1::2], strict=True):
+            choices |= {key_of("log", name): int(logarithmic[name] < plain[name]) for name in plain}
+        fits = {key: fit for key, (fit, _) in zip(tasks, trials, strict=True)}
+        return self._remembering(fits, choices)
+
+    def _with_forms(self) -> "Model":
+        choices = {}
+        for index, forms in enumerate(self.data.forms):
+            errors = [self._error(index, form) for form in forms if len(forms) > 1] or [0.0]
+            choices[_key(forms)] = int(errors[0] - errors[-1] > np.log(selection.WHOLE_WINS))
+        return self._remembering({}, choices, chosen_at=len(self.x))
+
+    def _error(self, index: int, form: Form) -> float:
+        targets, count = self.targets.only(index, form), selection.DRAWS
+        values = self.leave_one_out(targets, selection.STATES, count)
+        draws = np.vstack([targets.evaluate_one(index, each[index], count) for each in values])
+        return selection.log_error(draws, targets.observed[index])
+
+
+def _key(forms: Sequence[Form]) -> int:
+    """That of the choice among an expression's forms."""
+    return key_of("form", *("\t".join(form.values()) for form in forms))
 
 
 def _screen(x: Array, data: Decomposition) -> Screening:
@@ -167,37 +199,3 @@ def _screen(x: Array, data: Decomposition) -> Screening:
     )
     names = dict.fromkeys(name for forms in data.forms for name in forms[0].values())
     return screen(x, [data.modelled[name] for name in names], believed | good, believed)
-
-
-def _arrange(data: Decomposition, joint: bool) -> list[Names]:
-    """The groups of the preferred forms' outputs, then those of the other forms'."""
-    if not joint:
-        return [(name,) for name in data.modelled]
-    lengths = {name: len(values) for name, values in data.modelled.items()}
-    groups: list[Names] = []
-    for rank in (0, 1):
-        placed = {name for names in groups for name in names}
-        first, *rest = (
-            [name for form in forms[rank:][:1] for name in form.values() if name not in placed]
-            for forms in data.forms
-        )
-        groups += arrange(first, (name for names in rest for name in names), lengths)
-    return groups
-
-
-def _group(x: Array, data: Decomposition, names: Sequence[str], kept: Array, logs: bool) -> Group:
-    problem, scales = data.problem, {}
-    values = {name: data.modelled[name][:, kept] for name in names}
-    for name in names:
-        log = Reference.fit(x, data.modelled[name], kept).sign if logs else 0
-        is_objective = any([*form.values()] == [name] for form in data.forms[0])
-        sign = problem.sign if is_objective else 1
-        scales[name] = Scale.of(values[name], log, sign, problem.bounds.get(name))
-    return Group.of(x[kept], values, scales)
-
-
-def _crps(draws: Array, observed: Array) -> Array:
-    """The continuous ranked probability score of each column's draws."""
-    ordered, count = np.sort(draws, axis=0), len(draws)
-    weights = (2 * np.arange(count) - count + 1) / count**2
-    return np.abs(draws - observed).mean(axis=0) - weights @ ordered

@@ -253,7 +253,7 @@ class ProfileOptimizer:
     def restore(self, state: Mapping[str, Array]) -> None:
         """Carry on from a `state`. One that is for another model is ignored."""
         if "kind" in state and state["kind"][0] == self._kind:
-            self._memory = Memory.unpack(state, self._surrogates)
+            self._memory = Memory.unpack(state)
             self._hints = np.reshape(state.get("minimizers", ()), (-1, self.space.dim))
             self._discard_model()
 

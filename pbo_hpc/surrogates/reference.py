@@ -1,7 +1,8 @@
-"""A quick, plain GP, for questions that come before the model is fitted.
+"""A quick, plain GP, which says what a run should have given before the model is fitted.
 
-It says whether an output is smoother as a logarithm, and what a run should have given. Its kernel
-is a polynomial trend plus a Matérn 5/2, and a few settings of it are compared by their evidence.
+It has no sampled transform, which could stretch to take in a wild output. Its kernel is a
+polynomial trend plus a Matérn 5/2. A few settings of that are compared by their evidence, on the
+outputs and on their logarithms.
 """
 
 from dataclasses import dataclass
@@ -21,7 +22,6 @@ MOST_RUNS = 200  # that it is conditioned on
 # The Matérn's lengthscale over √dim, its variance beside the trend's, and the noise beside that.
 SETTINGS = tuple(product((0.25, 0.8), (10.0, 0.1, 1e-3), (1e-6, 3e-2)))
 ROUGH = 1e9  # so large a weight on `blend`'s Matérn part that the other drops out
-CLEAR = 2.0  # the log evidence by which a logarithm must win
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Reference:
             squares = (g @ inverses * g).sum(axis=2) + 1e-300
             jacobian = -len(rows) * np.log(spread).mean()
             if sign:
-                jacobian -= np.log(sign * typical).sum(axis=1).mean() + CLEAR
+                jacobian -= np.log(sign * typical).sum(axis=1).mean()
             fit = -0.5 * len(rows) * np.log(squares).mean(axis=1)
             evidence.append(fit - 0.5 * log_determinants + jacobian)
         scale, best = divmod(int(np.argmax(evidence)), len(SETTINGS))
