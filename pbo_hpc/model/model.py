@@ -48,7 +48,7 @@ class Model:
         x, failed = history.finished()
         joint = all(surrogate.joint for surrogate in surrogates.values())
         data = Decomposition.of(history.problem, history.done, joint)
-        screening = _screen(x, data) if joint else Screening(*np.zeros((3, len(x)), dtype=bool))
+        screening = _screen(x, data) if joint else Screening(*np.zeros((4, len(x)), dtype=bool))
         model = cls(surrogates, seed, map, x, failed, data, screening, memory)
         if joint and model._choices_are_due():
             every_form = [form for forms in data.forms for form in forms]
@@ -76,6 +76,16 @@ class Model:
         """Each surrogate's share of the draws, in the first group."""
         fits = (self.memory.fits[key_of(*names)] for names in self._needed(self.forms))
         return next((fit.weights for fit in fits), {"gp": 1.0})
+
+    @property
+    def finds(self) -> Array:
+        """The settings of confirmed outliers that are feasible, and better than other runs."""
+        objective, confirmed = (
+            self.data.problem.sign * self.data.observed[0],
+            self.screening.confirmed,
+        )
+        good = objective < objective[~confirmed & ~self.screening.aside].min(initial=np.inf)
+        return self.x[confirmed & good & (self.data.observed[1:] >= 0).all(axis=0)]
 
     def viability(self) -> Viability:
         """A run that gave an error code counts as failed."""

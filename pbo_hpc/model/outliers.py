@@ -19,6 +19,7 @@ from pbo_hpc.surrogates.reference import Reference
 
 BESIDE = 5e-4  # how far from an outlier its check is made: within any well that is of use
 NEAR = 0.02  # a run this close can confirm an outlier alone
+ALONG = 0.25  # how far along the control a confirmed find is followed up
 FEWEST_RUNS = 5
 # An outlier is further from its forecast than so many deviations, or than a Student t is with this
 # chance if runs are few, and then by a further half of the outputs' own deviation.
@@ -34,6 +35,7 @@ class Screening:
     aside: Array  # left out of the model
     in_doubt: Array  # of those, the ones that may yet prove real
     error_codes: Array  # of those, the ones that stand for a failed run
+    confirmed: Array  # outliers that have proved real, and are in the model
 
 
 def screen(x: Array, outputs: Iterable[Array], believed: Array, trusted: Array) -> Screening:
@@ -41,15 +43,16 @@ def screen(x: Array, outputs: Iterable[Array], believed: Array, trusted: Array) 
 
     Runs that are `believed` stay unless they give error codes, and `trusted` ones in any case.
     """
-    aside, in_doubt, codes = np.zeros((3, len(x)), dtype=bool)
+    aside, in_doubt, codes, confirmed = np.zeros((4, len(x)), dtype=bool)
     for values in outputs if len(x) >= FEWEST_RUNS else ():
         wild, misses = _wild(x, values, ~aside)
         code = wild & _is_error_code(values) & ~trusted
-        wild &= ~_real(x, values, wild & ~code, misses, believed)
+        real = _real(x, values, wild & ~code, misses, believed)
+        wild, confirmed = wild & ~real, confirmed | real
         if len(x) - np.count_nonzero(aside | wild) >= max(len(x) / 2, 3):
             aside, codes = aside | wild, codes | code
             in_doubt |= wild & ~code & ~_refuted(x, wild)
-    return Screening(aside, in_doubt & ~codes, codes)
+    return Screening(aside, in_doubt & ~codes, codes, confirmed & ~aside)
 
 
 def checks(space: Space, doubted: Array, known: Array, rng: np.random.Generator) -> Iterator[Array]:
@@ -61,6 +64,21 @@ def checks(space: Space, doubted: Array, known: Array, rng: np.random.Generator)
             distances = np.linalg.norm(tries - point, axis=1)
             usable = space.allowed(tries) & (distances > BESIDE / 10) & (distances < 2 * BESIDE)
             yield from tries[usable][:1]
+
+
+def follow_ups(space: Space, finds: Array, known: Array) -> Iterator[Array]:
+    """The inputs of each confirmed good outlier at other control values, where they are untried.
+
+    A well that is too narrow for the model to foresee is often a valley along the control.
+    """
+    for point in finds:
+        for way in (ALONG, -ALONG):
+            (moved,) = space.snap(space.at_control(point[None], point[space.CONTROL] + way))
+            apart = np.abs(known - moved)
+            same = np.delete(apart, space.CONTROL, axis=1).max(axis=1) <= NEAR / 4
+            if space.allowed(moved) and not (same & (apart[:, space.CONTROL] < ALONG / 2)).any():
+                known = np.vstack([known, moved])
+                yield moved
 
 
 def beyond_gap(values: Array) -> Array:

@@ -17,7 +17,7 @@ from pbo_hpc.model.fitting import Map
 from pbo_hpc.model.history import MAX_RUNS, History
 from pbo_hpc.model.memory import Memory
 from pbo_hpc.model.model import Model
-from pbo_hpc.model.outliers import checks
+from pbo_hpc.model.outliers import checks, follow_ups
 from pbo_hpc.model.threads import one_thread
 from pbo_hpc.problem import Problem
 from pbo_hpc.profile.choosing import choose, off_faces, shifted_grid, spread_out
@@ -270,6 +270,7 @@ class ProfileOptimizer:
             model = self._learnt()
             self._memory = model.memory
             yield from checks(self.space, model.x[model.screening.in_doubt], history.known(), rng)
+            yield from follow_ups(self.space, model.finds, history.known())
             yield from self._acquisitions(self._method.acquire, rng)
         yield from spread_out(self._region(), history.known(), rng)
 
