@@ -7,6 +7,9 @@ from contextlib import suppress
 
 import pytest
 
+from pbo_hpc.cluster.host import SUPERVISOR
+from pbo_hpc.simulator.attempt import Attempt, Order
+from pbo_hpc.simulator.spec import Output, Simulator
 from tests.rig import Rig, until
 
 
@@ -44,6 +47,23 @@ def test_disk_full_during_a_commit(small_disk, slurm, tmp_path):
     rig.pbo("run")
     rig.audit(slurm)
     assert rig.attempts() == 6
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("code", [0, 1])
+def test_disk_full_during_a_run(small_disk, code):
+    """The solver's last lines, and its message about the disk, are lost."""
+    attempt = Attempt(small_disk / "0001")
+    command = f"echo y = 9; cat /dev/zero >../ballast 2>&- || true; touch full; exit {code}"
+    simulator = Simulator(command, outputs={"y": Output("stdout", pattern=r"y = (\S+)")})
+    attempt.prepare(Order(1, {}, simulator, str(small_disk)))
+    supervisor = subprocess.Popen(SUPERVISOR, cwd=attempt.folder)
+    until((attempt.folder / "full").exists)
+    with pytest.raises(subprocess.TimeoutExpired):
+        supervisor.wait(5)  # it waits for room to publish
+    (small_disk / "ballast").unlink()
+    supervisor.wait()
+    assert (attempt.outcome().status, attempt.outcome().reason) == ("interrupted", "disk full")
 
 
 def test_damaged_or_missing_chunk(rig, slurm):
