@@ -1,4 +1,4 @@
-"""Changes to a campaign's runs that need its file: import, reparse and verify."""
+"""Changes to a campaign's runs that need its file: import, try, reparse and verify."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -8,15 +8,19 @@ from typing import Any
 import pandas as pd
 
 from pbo_hpc.campaign.changes import edits, inbox
-from pbo_hpc.campaign.changes.importing import read_runs
+from pbo_hpc.campaign.changes.importing import Record, read_runs
+from pbo_hpc.campaign.changes.rereading import read_again
 from pbo_hpc.campaign.config.load import Campaign, naming
 from pbo_hpc.campaign.model import quiet_profile, rebuild
 from pbo_hpc.campaign.running_attempts import RunningAttempts
 from pbo_hpc.errors import InputError, PboError
 from pbo_hpc.model.history import MAX_RUNS
+from pbo_hpc.problem import Problem
+from pbo_hpc.simulator import post
 from pbo_hpc.simulator.attempt import Outcome
-from pbo_hpc.simulator.diagnosis import OUT_OF_MEMORY
-from pbo_hpc.simulator.outputs import check_rules, read_outputs
+from pbo_hpc.simulator.outputs import check_rules
+from pbo_hpc.simulator.outputs.reading import FORMULA_ERROR, OUT_OF_RANGE
+from pbo_hpc.simulator.outputs.validity import formula_fault
 from pbo_hpc.simulator.spec import RunFailure
 from pbo_hpc.space import Point
 from pbo_hpc.store.lease import Lease, live_heartbeat
@@ -24,7 +28,10 @@ from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.runs import Entry, Run
 from pbo_hpc.store.steps import Steps
 
-_NEVER_READ = ("crash", "timeout", OUT_OF_MEMORY, "deck not filled")
+_READING_FAILURES = (
+    *("no success line", "missing output", "not a number", "output cut short"),
+    *("unreadable output", "wrong folder", post.FAILED, OUT_OF_RANGE, FORMULA_ERROR),
+)
 
 
 def current_ledger(campaign: Campaign) -> Ledger:
@@ -34,8 +41,8 @@ def current_ledger(campaign: Campaign) -> Ledger:
             ledger = Ledger(campaign.home, lease)
             ledger.commit(*edits.adopt(campaign, ledger))
     ledger = Ledger(campaign.home)
-    for table in ("control", "inputs", "objective"):
-        if ledger.settings and ledger.settings[table] != campaign.settings[table]:
+    for table in ("control", "inputs", "formulas", "objective"):
+        if ledger.settings and ledger.settings.get(table, {}) != campaign.settings[table]:
             raise InputError(
                 f"{campaign.file}: {table}: edited since the live controller started. "
                 "Undo the edit, or `pbo stop` first."
@@ -43,17 +50,19 @@ def current_ledger(campaign: Campaign) -> Ledger:
     return ledger
 
 
-def import_runs(campaign: Campaign, table: Path) -> tuple[int, int]:
+def import_runs(campaign: Campaign, table: Path, outside: bool = False) -> tuple[int, int]:
     """How many runs were added, and how many the table has."""
-    simulator = campaign.simulator
-    outputs = list(dict.fromkeys([*simulator.needed, *simulator.outputs]))
-    rows = read_runs(table, campaign.space, outputs, simulator.needed)
+    rows = read_runs(table, campaign.problem, list(campaign.simulator.outputs), outside)
     ledger = current_ledger(campaign)
     new = sum(entry["kind"] == "planned" for entry in inbox.imported(ledger, rows))
-    extra = sum(not run.budgeted for run in ledger.runs.values())
-    if new + extra + campaign.plan.runs > MAX_RUNS:
-        raise InputError(f"{table}: with these rows the campaign would pass {MAX_RUNS:,} runs")
+    _require_room(campaign, ledger, new)
     return len(inbox.send(campaign.home, "import", rows)), len(rows)
+
+
+def plan_designs(campaign: Campaign, designs: Sequence[Record]) -> None:
+    """Add runs of the user's own choice, for a controller to start."""
+    _require_room(campaign, current_ledger(campaign), len(designs))
+    inbox.send(campaign.home, "try", designs)
 
 
 def reparse(campaign: Campaign, numbers: Sequence[int]) -> tuple[int, int]:
@@ -66,22 +75,18 @@ def reparse(campaign: Campaign, numbers: Sequence[int]) -> tuple[int, int]:
         running.collect()
         if ledger.settings is None:
             return 0, 0
-        if edits.reading_rules(ledger.settings) != edits.reading_rules(campaign.settings):
+        settings = edits.with_todays_rules(ledger.settings, campaign)
+        if edits.reading_rules(ledger.settings) != edits.reading_rules(settings):
             if running:
                 raise PboError("Runs with the old rules are in flight; wait, or `pbo stop --now`.")
-            numbers = ()  # one campaign, one meaning
+            numbers = ()  # all runs must be read by the same rules
         runs = [inbox.find(ledger, number) for number in numbers] or ledger.runs.values()
-        readable = [run for run in runs if run.source and run.reason not in _NEVER_READ]
+        readable = [run for run in runs if run.source and _solver_finished(run)]
         entries = [entry for run in readable if (entry := _read_again(campaign, run))]
-        simulator = {
-            **ledger.settings["simulator"],
-            "success": campaign.settings["simulator"]["success"],
-        }
-        settings = {
-            **ledger.settings,
-            "outputs": campaign.settings["outputs"],
-            "simulator": simulator,
-        }
+        outputs = {run.number: run.outputs for run in ledger.having("done")}
+        outputs |= {entry["run"]: entry["outcome"]["outputs"] for entry in entries}
+        results = [(ledger.runs[number], each) for number, each in outputs.items() if each]
+        settings = _with_fitting_formulas(campaign, settings, results)
         ledger.commit({"kind": "settings", "settings": settings}, *entries)
         return len(entries), len(readable)
 
@@ -91,18 +96,28 @@ def recommend(campaign: Campaign, at: Sequence[float]) -> tuple[pd.DataFrame, li
     ledger, chains = current_ledger(campaign), Steps(campaign.home).chains()
     profile = quiet_profile(rebuild(campaign.settings, ledger.results(), chains), at)
     rows: list[dict[Any, Any]] = profile[list(campaign.space.names)].to_dict("records")
-    feasible = profile[campaign.simulator.needed[0]].notna()
+    feasible = profile[campaign.problem.objective].notna()
     return profile, [
         campaign.space.parse(row) if ok else None for row, ok in zip(rows, feasible, strict=True)
     ]
 
 
+def _require_room(campaign: Campaign, ledger: Ledger, new: int) -> None:
+    extra = sum(not run.budgeted for run in ledger.runs.values())
+    if new + extra + campaign.plan.runs > MAX_RUNS:
+        raise InputError(f"With {new:,} more runs the campaign would pass its limit, {MAX_RUNS:,}.")
+
+
+def _solver_finished(run: Run) -> bool:
+    """Files that a crashed solver left are no result, however well they read."""
+    return not run.reason or run.reason in _READING_FAILURES
+
+
 def _read_again(campaign: Campaign, run: Run) -> Entry | None:
-    folder = campaign.home.attempt(run.number, run.source).folder
     try:
-        outcome = Outcome("done", read_outputs(campaign.simulator, folder))
+        outcome = Outcome("done", read_again(campaign, run))
     except RunFailure as failure:
-        if run.status == "done":
+        if run.status == "done" and failure.reason != OUT_OF_RANGE:
             raise InputError(
                 f"{campaign.file}: outputs: these rules cannot read run {run.number} ({failure}). "
                 "Nothing was changed. Mend the rules, or leave that run out with `pbo exclude`."
@@ -111,3 +126,29 @@ def _read_again(campaign: Campaign, run: Run) -> Entry | None:
     if (outcome.outputs, outcome.reason) == (run.outputs, run.reason):
         return None
     return {"kind": "result", "run": run.number, "outcome": asdict(outcome)}
+
+
+def _with_fitting_formulas(
+    campaign: Campaign, settings: dict[str, Any], results: Sequence[tuple[Run, dict[str, Any]]]
+) -> dict[str, Any]:
+    """The stored formulas stay while they fit the outputs, and else give way to the file's."""
+    todays = settings | {table: campaign.settings[table] for table in ("formulas", "objective")}
+    for candidate in (settings, todays):
+        try:
+            problem = Problem.of(candidate)
+        except InputError as error:
+            fault = str(error)
+            continue
+        faults = (_misfit(problem, run, outputs) for run, outputs in results)
+        if not (fault := next(filter(None, faults), "")):
+            return candidate
+    raise InputError(
+        f"{campaign.file}: {fault}. Nothing was changed. Mend the file, or leave that run out with "
+        "`pbo exclude`."
+    )
+
+
+def _misfit(problem: Problem, run: Run, outputs: dict[str, Any]) -> str:
+    lacking = (f"it has no '{name}'" for name in problem.needed(outputs) if name not in outputs)
+    fault = next(lacking, "") or formula_fault(problem, run.inputs, outputs)
+    return fault and f"run {run.number}: {fault}"

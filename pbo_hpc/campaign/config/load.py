@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from pbo_hpc.campaign.config.schema import CampaignFile, Plan, explain
+from pbo_hpc.campaign.config.spelling import check_spelling
 from pbo_hpc.campaign.model import rebuild
 from pbo_hpc.cluster.batch.scripts import Scripts
 from pbo_hpc.cluster.batch.site import Site
@@ -65,6 +66,7 @@ class Campaign:
         with naming(self.file):
             at_hand = not (self.site and self.site.setup)
             case.check(self.simulator, self.folder, self.space.names, look_for_program=at_hand)
+            check_spelling(self.problem, self.simulator, self.folder)
 
 
 @contextmanager

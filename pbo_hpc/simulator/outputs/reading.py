@@ -15,6 +15,7 @@ from pbo_hpc.simulator.spec import MAX_ENTRIES, RESULTS, Output, RunFailure, Sim
 from pbo_hpc.simulator.tables.history import read_column
 
 FORMULA_ERROR = "formula error"
+OUT_OF_RANGE = "impossible value"
 
 
 def read_outputs(simulator: Simulator, run_dir: Path) -> dict[str, Any]:
@@ -36,7 +37,7 @@ def read_outputs(simulator: Simulator, run_dir: Path) -> dict[str, Any]:
                 failure.reason, f"'{name}' in {rule.file}: {failure.detail}"
             )
         if name in outputs and (fault := outside_range(name, outputs[name], rule.range)):
-            raise RunFailure("out of range", fault)
+            raise RunFailure(OUT_OF_RANGE, fault)
     if failure_ := _decisive(simulator, failures):
         raise failure_
     _try_formulas(simulator, run_dir, outputs)

@@ -1,4 +1,4 @@
-"""Whether a problem's formulas can be worked out on a result, and its ranges allow it."""
+"""Whether a problem's formulas can be worked out on a result."""
 
 from collections.abc import Mapping
 from types import SimpleNamespace
@@ -6,13 +6,6 @@ from typing import Any
 
 from pbo_hpc.errors import InputError
 from pbo_hpc.problem import Problem
-from pbo_hpc.simulator.outputs.reading import outside_range
-
-
-def result_fault(problem: Problem, inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> str:
-    """What is wrong with a result that has the needed outputs, or else nothing."""
-    faults = (outside_range(name, outputs[name], problem.bounds.get(name)) for name in outputs)
-    return next(filter(None, faults), "") or formula_fault(problem, inputs, outputs)
 
 
 def formula_fault(problem: Problem, inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> str:
