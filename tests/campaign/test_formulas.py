@@ -23,8 +23,8 @@ from tests.rig import Rig
 SOLVER = """\
 awk -v c=$1 -v z=$2 'BEGIN {
   if (z > 0.8) exit 3
-  printf "{\\"s\\": [%.17g, %.17g], \\"area\\": %.17g, \\"spare\\": [7]}", c - z, c / 2, z > "results.json"
-}' || { echo "=mesh, torn" >&2; exit 3; }
+  printf "{\\"s\\": [%.17g, %.17g], \\"area\\": %.17g, \\"spare\\": [7]}", c - z, c / 2, z
+}' >results.json || { echo "=mesh, torn" >&2; exit 3; }
 """
 
 
@@ -180,7 +180,11 @@ FUNCTION = {"function": "model.py:f", "command": None, "case": None}
     [
         ({"formulas": {"twice": "2 * yy"}}, "a formula names 'yy'.*did you mean 'y'"),
         (
-            {"formulas": {"worst": "y"}, "objective": {"minimize": "wrost"}, "outputs": {"y": None}},
+            {
+                "formulas": {"worst": "y"},
+                "objective": {"minimize": "wrost"},
+                "outputs": {"y": None},
+            },
             "did you mean 'worst'",
         ),
         (

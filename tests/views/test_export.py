@@ -7,6 +7,7 @@ import pytest
 
 from pbo_hpc.campaign.changes.importing import read_runs
 from pbo_hpc.errors import InputError, PboError
+from pbo_hpc.problem import Problem
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.lease import Lease
 from pbo_hpc.store.ledger import Ledger
@@ -93,5 +94,7 @@ def test_text_stays_text_in_a_spreadsheet_and_can_be_imported_again(begin, tmp_p
     assert {f"'{stores.NAME}", f"'{stores.CATEGORY}"} <= cells
     assert not [cell for cell in cells if cell.startswith("=")]
     (tmp_path / "runs.csv").write_text(text)
-    imported = read_runs(tmp_path / "runs.csv", writer.space, ["loss", "mach"], ["loss"])
-    assert imported == [(run.inputs, run.outputs or None) for run in writer.ledger.results()]
+    imported = read_runs(tmp_path / "runs.csv", Problem.of(writer.ledger.settings))
+    assert [record[:2] for record in imported] == [
+        (run.inputs, run.outputs or None) for run in writer.ledger.results()
+    ]

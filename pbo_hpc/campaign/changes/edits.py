@@ -9,6 +9,8 @@ from pbo_hpc.campaign.changes.fingerprints import reading_rules, with_todays_rul
 from pbo_hpc.campaign.config.load import Campaign, naming
 from pbo_hpc.errors import InputError
 from pbo_hpc.problem import Problem
+from pbo_hpc.simulator.outputs.reading import outside_range
+from pbo_hpc.simulator.outputs.validity import formula_fault
 from pbo_hpc.space import Space
 from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.runs import Entry, Run
@@ -131,6 +133,14 @@ def _check_results(old: Mapping[str, Any], campaign: Campaign, ledger: Ledger) -
                     f"objective: run {run.number} has no output '{name}'. Read it from the runs' "
                     f"files with `pbo reparse`, or leave the run out with `pbo exclude`. {_AFRESH}"
                 )
+        ranges = (outside_range(k, v, problem.bounds.get(k)) for k, v in run.outputs.items())
+        if fault := next(filter(None, ranges), "") or formula_fault(
+            problem, run.inputs, run.outputs
+        ):
+            raise InputError(
+                f"run {run.number}: {fault}. Undo the edit, read the runs again with "
+                "`pbo reparse`, or leave this one out with `pbo exclude`."
+            )
 
 
 def _in_range(space: Space, inputs: dict[str, Any]) -> bool:

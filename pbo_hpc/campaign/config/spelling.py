@@ -49,7 +49,9 @@ def _returned_names(simulator: Simulator, folder: Path) -> list[str] | None:
     functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
     own = [node for node in functions if node.name == name and not node.decorator_list]
     results = [n.value for each in own for n in ast.walk(each) if isinstance(n, ast.Return)]
-    keys = [key for each in results for key in (each.keys if isinstance(each, ast.Dict) else [None])]
+    keys = [
+        key for each in results for key in (each.keys if isinstance(each, ast.Dict) else [None])
+    ]
     if keys and all(isinstance(key, ast.Constant) for key in keys):
         return [str(key.value) for key in keys if isinstance(key, ast.Constant)]
     return None
