@@ -58,7 +58,7 @@ def test_predecessor_is_frozen(rig, slurm):
     os.kill(first.pid, signal.SIGSTOP)
     slurm.call("scontrol", "update", f"JobId={successor}", "Dependency=")
     until(lambda: holder(rig) == successor, 300)
-    assert first.alive() is False
+    until(lambda: field(slurm, first.job, "JobState") == "CANCELLED")
     rig.release()
     until(lambda: rig.ended("finished"))
     rig.audit(slurm)
