@@ -161,19 +161,26 @@ def _beaten(evidence: Evidence) -> Iterator[Finding]:
     problem, done = evidence.problem, evidence.done
     control, _, *edges = evidence.step.band()
     bound = np.min(problem.sign * np.array(edges), axis=0)
-    slack = max(
-        _negligible(evidence.step), np.nan_to_num(np.abs(np.diff(bound, 2))).max(initial=0) / 2
-    )
+    steps = np.diff(control)
+    dips = np.abs(np.diff(np.diff(bound) / steps)) * np.minimum(steps[1:], steps[:-1]) / 2
+    slack = max(_negligible(evidence.step), np.nan_to_num(dips).max(initial=0))
     at = np.array([run.inputs[problem.control] for run in done])
     sides = np.searchsorted(control, at, "right") - 1, np.searchsorted(control, at, "left")
-    limit = np.minimum(*(bound.take(side, mode="clip") for side in sides))
+    bounds = np.array([bound.take(side, mode="clip") for side in sides])
+    limit, eligible = bounds.min(axis=0), problem.eligible(done)
     values = problem.sign * np.array([problem.value(run) for run in done])
-    lead = np.where(problem.eligible(done), np.nan_to_num(limit - values), 0.0)
+    lead = np.where(eligible, np.nan_to_num(limit - values), 0.0)
     if lead.max() > slack:
         number = done[lead.argmax()].number
         yield Finding(
             f"Run {number} did better than the band allows at its {problem.control}.",
             f"Check its result with `pbo logs DIR {number}`. {MORE_RUNS}",
+        )
+    if (in_gap := eligible & np.isnan(bounds).all(axis=0)).any():
+        number = done[in_gap.argmax()].number
+        yield Finding(
+            f"Run {number} meets the requirements where the profile has a gap.",
+            f"Make runs close to it with `pbo try`. {MORE_RUNS}",
         )
 
 

@@ -12,12 +12,7 @@ from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
 
 MIDDLE = (0.05, 0.95)
-LOOSE = 0.5
-VERDICTS = (
-    (0.15, "tightly pinned down"),
-    (LOOSE, "roughly pinned down"),
-    (np.inf, "not pinned down"),
-)
+LOOSE = 0.5  # an input whose best value may lie in over half its range is at a bound by chance
 
 
 @dataclass(frozen=True)
@@ -53,9 +48,6 @@ class Spread:
     def typical(self) -> float:
         return float(np.nanmedian(self.looseness))
 
-    def verdict(self) -> str:
-        return next(verdict for limit, verdict in VERDICTS if self.typical < limit)
-
     def at_bound(self, step: Step) -> str:
         """A notice if the input is held at one end of a range, which could perhaps be widened."""
         setting = self.setting
@@ -69,27 +61,12 @@ class Spread:
                 return f"at its {side} bound over {share:.0%} of the profile"
         return ""
 
-    def in_words(self, problem: Problem, index: int) -> str:
-        if isinstance(self.setting, Choice):
-            return f"in {self.shares[index, int(self.low[index])]:.0%} of draws"
-        ends = self.low[index], self.high[index]
-        return " to ".join(
-            dict.fromkeys(problem.text(self.setting.name, float(end)) for end in ends)
-        )
-
 
 def heights(setting: Input, values: Sequence[Any]) -> np.ndarray:
     """Values as places on an axis: a category is at its index, and None is a gap."""
     if isinstance(setting, Choice):
         values = [at if at is None else setting.choices.index(setting.parse(at)) for at in values]
     return np.array(values, dtype=float)
-
-
-def best_control(problem: Problem, step: Step, minima: np.ndarray) -> list[float]:
-    """The ends of the interval in which 90% of the draws put the best value of the control."""
-    usable = np.where(np.isnan(minima + step.band()[1]), np.inf, problem.sign * minima)
-    places = step.band()[0][usable[np.isfinite(usable).any(axis=1)].argmin(axis=1)]
-    return np.quantile(places, MIDDLE, method="nearest").tolist()
 
 
 def nearest_runs(

@@ -7,12 +7,13 @@ other limits stay, so that asking about one never drops another unnoticed.
 import ast
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import pairwise, product
+from collections.abc import Sequence
+from itertools import product
 
 from pbo_hpc.errors import InputError
 from pbo_hpc.formulas import Requirement
-from pbo_hpc.formulas.syntax import names_in, parse
+from pbo_hpc.formulas.syntax import parse
+from pbo_hpc.views.limits import conditions, limit_of
 
 MOST_ALTERNATIVES = 6  # each costs a fit of the model, and a colour in the plot
 
@@ -22,8 +23,8 @@ def merged(own: Sequence[str], given: Sequence[str]) -> list[str]:
     replaced = {limit for line in given for limit in _limits(line)}
     lines = []
     for line in own:
-        parts = list(_conditions(_tree(line)))
-        kept = [ast.unparse(part) for part in parts if _limit(part) not in replaced]
+        parts = list(conditions(_tree(line)))
+        kept = [ast.unparse(part) for part in parts if limit_of(part) not in replaced]
         lines += [line] if len(kept) == len(parts) else kept
     return [*lines, *given]
 
@@ -48,30 +49,4 @@ def _tree(line: str) -> ast.expr:
 
 
 def _limits(line: str) -> frozenset[tuple[str, str]]:
-    return frozenset(map(_limit, _conditions(_tree(line))))
-
-
-def _conditions(node: ast.expr) -> Iterator[ast.expr]:
-    """The parts that must all hold: `1 < a < 2 and b > 0` has three."""
-    match node:
-        case ast.BoolOp(op=ast.And(), values=parts):
-            for part in parts:
-                yield from _conditions(part)
-        case ast.Compare(left=first, ops=operators, comparators=rest):
-            for operator, (left, right) in zip(operators, pairwise([first, *rest]), strict=True):
-                yield ast.Compare(left, [operator], [right])
-        case _:
-            yield node
-
-
-def _limit(condition: ast.expr) -> tuple[str, str]:
-    """The quantity that a condition compares with a fixed value, and from which side."""
-    if isinstance(condition, ast.Compare):
-        left, operator, right = condition.left, condition.ops[0], condition.comparators[0]
-        if (on_left := any(names_in(left))) != any(names_in(right)):
-            quantity = ast.unparse(left if on_left else right)
-            if isinstance(operator, ast.Lt | ast.LtE | ast.Gt | ast.GtE):
-                upper = isinstance(operator, ast.Lt | ast.LtE) == on_left
-                return quantity, "upper" if upper else "lower"
-            return quantity, "equal"
-    return ast.unparse(condition), ""
+    return frozenset(map(limit_of, conditions(_tree(line))))

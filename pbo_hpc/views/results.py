@@ -23,11 +23,18 @@ from pbo_hpc.views.other_limits import alternatives
 from pbo_hpc.views.snapshot import Snapshot
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from pbo_hpc.profile import ProfileOptimizer
 
 log = logging.getLogger(__name__)
 
 Columns = dict[str, list[Any]]
+Row = dict[str, Any]
+
+
+def rows_of(columns: Columns) -> list[Row]:
+    return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
 
 
 def read_history(home: Home) -> BandHistory:
@@ -67,7 +74,7 @@ class Results:
     @cached_property
     def step(self) -> Step:
         """The profile from all the results. Raises `PboError` if there are too few."""
-        if (stored := self.snapshot.step) and stored.digest == self.digest:
+        if (stored := self.snapshot.step) and stored.final and stored.digest == self.digest:
             return stored
         return self._refit[0]
 
@@ -84,9 +91,7 @@ class Results:
         columns, outliers = (
             (dict(self.step.profile), self.step.outliers) if at is None else self._at(at)
         )
-        self.warn_of_edit()
-        if outliers:
-            log.warning("Warning: %s.", formatting.left_out(outliers))
+        self.warn(outliers)
         for setting in self.problem.space.settings:  # a gap turns a column of integers to floats
             cells = columns[setting.name]
             columns[setting.name] = [
@@ -95,19 +100,39 @@ class Results:
         return columns
 
     @cached_property
-    def detailed(self) -> Step:
-        """`step`, with further slices at round values of the control."""
-        extra = self._at(round_values(self.problem.space.control))[0]
-        return _with_slices(self.step, extra)
+    def optimum(self) -> Row | None:
+        """The best row of the whole profile, with the band of its control value."""
+        return next(iter(rows_of(_plain(self.optimizer.optimum()))), None)
 
-    def warn_of_edit(self) -> None:
+    @cached_property
+    def edges(self) -> list[Row]:
+        return rows_of(_plain(self.optimizer.edges()))
+
+    @cached_property
+    def landmarks(self) -> list[Any]:
+        """The control values to look up: round ones, the optimum, and just inside each edge."""
+        control = self.problem.space.control
+        inner = {"below": f"{control.name}_lower", "above": f"{control.name}_upper"}
+        found = [edge[inner[edge["feasible"]]] for edge in self.edges]
+        found += [self.optimum[control.name]] if self.optimum else []
+        return sorted({*round_values(control), *map(control.parse, found)})
+
+    @cached_property
+    def detailed(self) -> Step:
+        """`step`, with further slices at the `landmarks`."""
+        return _with_slices(self.step, self._at(self.landmarks)[0])
+
+    def warn(self, outliers: Sequence[int] = ()) -> None:
+        """Log what the reader of these results must know."""
         if notice := self.snapshot.edit.notice:
             log.warning("Note: %s", notice)
+        if outliers:
+            log.warning("Warning: %s.", formatting.left_out(outliers))
 
     def _at(self, at: Iterable[Any]) -> tuple[Columns, list[int]]:
-        from pbo_hpc.campaign.model import plain_columns, quiet_profile
+        from pbo_hpc.campaign.model import quiet_profile
 
-        columns = plain_columns(quiet_profile(self.optimizer, at))
+        columns = _plain(quiet_profile(self.optimizer, at))
         return columns, [self.done[row].number for row in self.optimizer.outliers()]
 
     @cached_property
@@ -117,9 +142,15 @@ class Results:
         return take_step(self.optimizer, self.snapshot.settings, self.runs, 0)
 
 
-def _with_slices(step: Step, *extras: Columns) -> Step:
+def _plain(table: "pd.DataFrame") -> Columns:
+    from pbo_hpc.campaign.model import plain_columns
+
+    return plain_columns(table)
+
+
+def _with_slices(step: Step, extra: Columns) -> Step:
     rows: dict[Any, tuple[Any, ...]] = {}
-    for columns in (*extras, step.profile):
+    for columns in (extra, step.profile):
         rows |= {row[0]: row for row in zip(*(columns[name] for name in step.profile), strict=True)}
     merged = zip(*(rows[at] for at in sorted(rows)), strict=True)
     return replace(step, profile=dict(zip(step.profile, map(list, merged), strict=True)))

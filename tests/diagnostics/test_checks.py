@@ -97,6 +97,8 @@ def test_no_run_is_asked_for_where_the_requirements_allow_none():
     runs = [run for run in good.runs if run.inputs["length"] < 6]
     cut = replace(good, runs=runs, step=replace(good.step, profile=dict([control]) | gap))
     assert cut.warnings() == []
+    (warning,) = replace(cut, runs=good.runs).warnings()
+    assert "meets the requirements where the profile has a gap" in warning.text
 
 
 def test_a_small_discrete_space_that_is_all_run_needs_no_more_runs():

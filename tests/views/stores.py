@@ -17,7 +17,7 @@ ERROR = f"=cmd|[bold]\x1b[2J {SCRIPT}"
 HOSTILE = {NAME: [0.0, 1.0], "liner": {"choices": ["smooth", CATEGORY]}}
 
 
-def settings(runs=30, inputs=None, control=None, slurm=None, plan=(), **objective):
+def settings(runs=30, inputs=None, control=None, slurm=None, plan=(), formulas=(), **objective):
     """A campaign file as the ledger holds it."""
     campaign = {"runs": runs, "parallel": 4, "initial": None, "seed": 1, "method": "auto"}
     campaign |= {"surrogate": "gp", "core_hours": None, "tolerance": None, "keep_draws": False}
@@ -29,6 +29,7 @@ def settings(runs=30, inputs=None, control=None, slurm=None, plan=(), **objectiv
         | objective,
         "simulator": {"function": "model.py:loss"},
         "outputs": {},
+        "formulas": dict(formulas),
         "slurm": slurm,
         "name": "duct",
         "source": f"[campaign]\nruns = {runs}\n# {SCRIPT}",
@@ -88,13 +89,13 @@ class Writer:
         design = self.space.design(count, np.random.default_rng(self.ledger.next_number))
         self.run(self.space.decode(design), simulate)
 
-    def fit(self, keep_older=False):
+    def fit(self, keep_older=False, final=True):
         settings, results = self.ledger.settings, self.ledger.results()
         steps = Steps(self.home)
         chains = self.step and steps.arrays(self.step.number, "chains")
         optimizer = rebuild(settings, results, chains)
         number = self.step.number + 1 if self.step else 1
-        self.step, posterior = take_step(optimizer, settings, results, number)
+        self.step, posterior = take_step(optimizer, settings, results, number, final)
         steps.save(self.step, optimizer.state(), posterior, keep_older)
 
     def close(self, state="finished", message=""):

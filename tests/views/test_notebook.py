@@ -4,6 +4,7 @@ import pytest
 
 from pbo_hpc import open_campaign
 from pbo_hpc.errors import InputError, PboError
+from pbo_hpc.views.terminal import status
 from tests.views import stores
 
 
@@ -51,6 +52,19 @@ def test_it_follows_a_live_campaign_and_writes_nothing(begin, tmp_path):
     with pytest.raises(PboError, match="changed since step 1"):
         campaign.draws(step=1)
     assert pd.api.types.is_float_dtype(campaign.runs()["loss"])
+
+
+def test_a_working_estimate_is_shown_only_by_status(begin, capsys):
+    writer = begin()
+    writer.fill(12)
+    writer.fit(final=False)
+    status.show(writer.home)
+    assert "from 12 runs (a working estimate)" in capsys.readouterr().out
+    campaign = open_campaign(writer.home.folder)
+    grid = campaign.profile()
+    assert grid.to_dict("list") != writer.step.profile
+    pd.testing.assert_frame_equal(campaign.profile(grid["length"]), grid)
+    assert campaign.optimum()["loss"][0] <= grid["loss"].min()
 
 
 def test_a_folder_with_no_campaign_is_refused(tmp_path):

@@ -10,8 +10,10 @@ import pytest
 from pbo_hpc import open_campaign
 from pbo_hpc.campaign.config.load import load
 from pbo_hpc.errors import InputError
+from pbo_hpc.problem import Problem
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.lease import Lease
+from pbo_hpc.views.limits import limit_values
 from pbo_hpc.views.other_limits import alternatives, merged
 from pbo_hpc.views.snapshot import Snapshot
 from pbo_hpc.views.tables.export import profile_csv
@@ -52,10 +54,13 @@ def test_every_view_answers_the_edited_requirement(study, read, page, caplog):
     assert "campaign.toml has been edited" in caplog.text
     facts = status.summary(study.out, file=study.file)
     assert (facts["feasible"], "new file" in facts["edited"]) == (6, True)
-    text = read(study.out, file=study.file)
+    text = read(study.out, file=study.file, require=["mach <= 0.6"])
     assert "has been edited" in text
     assert text.count("done, breaks mach <= 0.3") == 14
-    assert browsing.column(page, "profile", "y")[-1] == pytest.approx(lowest_loss(9, 0.3), abs=0.02)
+    ends = [browsing.column(page, name, "y")[-1] for name in ("profile", "profile 0")]
+    assert ends == pytest.approx([lowest_loss(9, limit) for limit in (0.3, 0.6)], abs=0.02)
+    assert page.locator(".bk-Legend").first.get_by_text("mach <= 0.6").is_visible()
+    assert "mach <= 0.6" in page.locator("#case-1 tbody tr").last.inner_text()
 
 
 @pytest.mark.parametrize(
@@ -84,13 +89,18 @@ def test_other_edits_leave_the_results_alone(study):
     assert "as it was before" in status.summary(study.out, file=study.file)["edited"]
 
 
-def test_other_limits_are_exported_and_overlaid(study, read, page):
+def test_a_stored_profile_goes_out_of_date_with_a_formula(study):
+    study.edit(formulas={"total": "loss + mach"}, objective={"minimize": "total"})
+    with Lease(study.out) as lease:
+        stores.Writer(lease, load(study.folder, study.out).settings).fit()
+    assert Snapshot.read(study.out, study.file).valid_step
+    study.edit(formulas={"total": "loss - mach"})
+    assert Snapshot.read(study.out, study.file).valid_step is None
+
+
+def test_the_profile_under_another_limit_is_exported(study):
     table = pd.read_csv(io.StringIO(profile_csv(study.out, [9], ["mach <= 0.3"])))
     assert table["loss"][0] == pytest.approx(lowest_loss(9, 0.3), abs=0.02)
-    read(study.out, require=["mach <= 0.3", "mach <= 1"])
-    ends = [browsing.column(page, name, "y")[-1] for name in ("profile", "profile 0", "profile 1")]
-    assert ends == pytest.approx([lowest_loss(9, limit) for limit in (0.8, 0.3, 1)], abs=0.02)
-    assert page.locator(".bk-Legend").first.get_by_text("mach <= 0.3").is_visible()
     for line, cause in (("noise < 1", "no output 'noise'"), ("mach <", "not a condition")):
         with pytest.raises(InputError, match=f"--require.*{cause}"):
             profile_csv(study.out, require=[line])
@@ -110,6 +120,12 @@ def test_other_limits_are_exported_and_overlaid(study, read, page):
 )
 def test_a_given_limit_replaces_its_like_and_no_other(own, given, kept):
     assert merged(own, [given]) == [*kept, given]
+
+
+def test_a_limit_is_drawn_on_its_own_quantity():
+    problem = Problem.of(stores.settings(require=["1 <= s <= 2e3 / 4", "max(t) < 7", "u < 2 * s"]))
+    names = ("max(s)", "min(s)", "s", "max(t)", "u")
+    assert [limit_values(problem, name) for name in names] == [[500], [1], [1, 500], [7], []]
 
 
 def test_like_limits_are_compared_and_the_rest_hold_in_each_case():

@@ -1,4 +1,6 @@
 import logging
+import re
+from unittest.mock import ANY
 
 import numpy as np
 import pytest
@@ -13,6 +15,14 @@ from pbo_hpc.views.tables.export import profile_csv
 from pbo_hpc.views.terminal.status import summary
 from pbo_hpc.views.web.report import write_report
 from tests.views import browsing, stores
+
+
+def cells(page, table, column):
+    return page.locator(f"#{table} td:nth-child({column + 1})").all_inner_texts()
+
+
+def numbers(text):
+    return [float(each) for each in re.findall(r"\d+(?:\.\d+)?", text.replace("95%", ""))]
 
 
 def test_a_campaign_that_has_not_started(read, tmp_path):
@@ -42,8 +52,6 @@ def test_a_finished_campaign(read, finished, page):
     text = read(finished.home)
     for part in (
         "no reason to doubt the band",
-        "bend: tightly pinned down",
-        "idle: not pinned down",
         "(6 of the 6 runs there)",
         "rests on the Gaussian process alone",
         "13.3 core-hours",
@@ -55,6 +63,28 @@ def test_a_finished_campaign(read, finished, page):
     assert set(browsing.column(page, "profile", "y")) >= set(finished.step.profile["loss"])
     assert browsing.column(page, "steps", "x") == [20, 40]
     assert {"length (m)", "loss (Pa)"} <= set(browsing.axis_labels(page))
+    assert cells(page, "best", 0) == [
+        "2",
+        "2.5",
+        "3",
+        "3.5",
+        "4",
+        "4.5",
+        "5",
+        "5.5",
+        ANY,
+        "6",
+        "6.5",
+        "7",
+    ]
+    # The loss is 1/length + 0.03 length + (bend - length/10)², which is 0.3464 at its lowest.
+    assert (cells(page, "sensitivity", 0), cells(page, "sensitivity", 2)[1]) == (
+        ["bend", "idle"],
+        "0 to 1",
+    )
+    assert numbers(cells(page, "sensitivity", 2)[0]) == pytest.approx([0.518, 0.636], abs=0.02)
+    assert numbers(cells(page, "sensitivity", 4)[0])[0] == pytest.approx(0.25**2, abs=0.02)
+    assert numbers(page.locator("#single b").inner_text())[0] == pytest.approx(0.45, abs=0.02)
     page.locator("#runs th", has_text="loss").click()
     best = min(finished.ledger.having("done"), key=lambda run: run.outputs["loss"])
     assert page.locator("#runs tbody tr").first.get_attribute("id") == f"run-{best.number}"
@@ -82,7 +112,47 @@ def test_a_maximum_over_a_discrete_control_with_a_gap(read, begin, page):
     writer.fill(15, lambda point: {"gain": -stores.duct(point)["loss"]})
     text = read(writer.home)
     assert "The highest gain is" in text
+    assert "The profile ends at length = 6" in text
     assert browsing.column(page, "bars", "x") == [2, 4, 6]
+
+
+def test_an_optimum_at_the_edge_of_a_gap_with_formulas_and_a_vector(read, begin, page):
+    """The best is 124, at a speed of 62, which lies between two slices."""
+    writer = begin(
+        control={"speed": {"range": [1, 1000], "log": True}},
+        inputs={"x": [0, 1]},
+        formulas={"load": "max(loads)", "spare": "186 - load"},
+        minimize=None,
+        maximize="gain + 0 * sqrt(margin)",
+        require=["load <= 186"],
+    )
+
+    def simulate(point, margin=1.0):
+        speed, x = point.values()
+        gain = 2 * speed - 5 * (x - 0.5) ** 2
+        return {"gain": gain, "loads": [speed, 3 * speed], "margin": margin}
+
+    writer.fill(24, simulate)
+    writer.tried(baseline := {"speed": 40.0, "x": 0.9}, simulate(baseline), "baseline")
+    writer.run([{"speed": 2.0, "x": 0.0}], lambda point: simulate(point, -1.0))
+    text = read(writer.home)
+    found = numbers(page.locator(".headline").inner_text().partition(" is ")[2])
+    assert found[0] == pytest.approx(124, rel=0.02)
+    assert numbers(text.partition("The profile ends at")[2])[0] == pytest.approx(62, rel=0.02)
+    assert max(filter(np.isfinite, browsing.column(page, "profile", "y"))) > 120
+    assert "load <= 186" in page.locator("#best tr.peak").inner_text()
+    assert numbers(cells(page, "best", 3)[-1])[0] == pytest.approx(186, rel=0.02)
+    assert browsing.column(page, "limit", "y") == [186]
+    assert [
+        each.split(":")[0] for each in page.locator("#checks figcaption").all_inner_texts()
+    ] == [
+        "gain + 0 * sqrt(margin)",
+        "load",
+    ]
+    assert browsing.column(page, "tried", "label") == ["baseline"]
+    assert browsing.column(page, "failed", "x") == [2]
+    assert "is undefined" in page.locator("#run-26").inner_text()
+    assert "2 values from 40 to 120" in page.locator("#run-25").inner_text()
 
 
 def test_a_wild_run_is_named_in_every_view(read, begin, page, caplog, monkeypatch):

@@ -4,12 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pbo_hpc import formatting
-from pbo_hpc.diagnostics.minimizers import Spread, best_control, nearest_runs
+from pbo_hpc.diagnostics.minimizers import Spread, nearest_runs
 from pbo_hpc.problem import Problem
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
 from pbo_hpc.views import labels
-from pbo_hpc.views.plots import series, timeline
+from pbo_hpc.views.plots import panels, series, timeline
 from pbo_hpc.views.terminal.text_plot import sketch
 from tests.views import stores
 
@@ -69,7 +69,7 @@ def test_lanes_are_as_many_as_the_attempts_that_overlap(times):
 
 def test_convergence_measures_width_and_drift():
     history = {2: step([1.0, None, 3.0], 0.5).band()}
-    table = series.convergence_layer(history, step([1.25, 2.0, 3.0], 0.1))
+    table = panels.convergence_layer(history, step([1.25, 2.0, 3.0], 0.1))
     np.testing.assert_allclose(table["widest"], [1.0, 0.2])
     np.testing.assert_allclose(table["moved"], [0.25, np.nan])
 
@@ -78,10 +78,7 @@ def test_a_spread_holds_nine_draws_in_ten():
     minimizers = np.zeros((101, 2, 2))
     minimizers[:, :, 1] = np.linspace(0.4, 0.6, 101)[:, None]
     spread = Spread.of(PROBLEM, PROBLEM.varied[0], step([1.0, 2.0]), minimizers)
-    assert (spread.in_words(PROBLEM, 0), spread.verdict()) == (
-        "0.41 to 0.59",
-        "roughly pinned down",
-    )
+    assert (spread.low[0], spread.high[0]) == pytest.approx((0.41, 0.59))
 
 
 def test_the_nearest_run_meets_the_requirements():
@@ -91,12 +88,7 @@ def test_the_nearest_run_meets_the_requirements():
     assert nearest_runs(problem, runs, [{"length": 5.0, "bend": 0.5}], spreads) == [runs[1]]
 
 
-def test_the_best_control_and_an_input_at_its_bound():
-    minima = np.tile([3.0, 1.0, 2.0, 0.0], (10, 1))
-    minima[:3, 2] = 0.5
-    assert best_control(PROBLEM, step([3.0, 1.0, 2.0, None]), minima) == pytest.approx(
-        [13 / 3, 20 / 3]
-    )
+def test_an_input_at_its_bound():
     narrow = Problem.of(stores.settings(inputs={"bend": [0.0, 0.5]}))
     fitted, loose = step([1.0, 2.0]), np.random.default_rng(0).random((50, 2, 2))
     notices = [

@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 from pbo_hpc.errors import InputError
 from pbo_hpc.space.inputs import is_log
 from pbo_hpc.views.labels import wrapped
-from pbo_hpc.views.plots.series import Layers, ends, profile_layers
+from pbo_hpc.views.plots.layers import Layers, ends
+from pbo_hpc.views.plots.series import profile_layers
 from pbo_hpc.views.plots.style import BAND_ALPHA, BLUE, MARKS, OTHERS, PALE, PURPLE, opacity
 from pbo_hpc.views.results import Results
 from pbo_hpc.views.saving import check_destination, save

@@ -1,26 +1,27 @@
-"""What the plots of results show, as named layers of columns. No plotting library is involved.
-
-A `tip` column holds the plain text that is shown under the mouse.
-"""
+"""The layers of the main plot: the profile, its band and the runs."""
 
 from collections.abc import Sequence
 from itertools import compress
-from typing import Any
 
 import numpy as np
 
-from pbo_hpc import formatting
-from pbo_hpc.diagnostics import BandHistory, successes
-from pbo_hpc.diagnostics.minimizers import heights
+from pbo_hpc.diagnostics import successes
 from pbo_hpc.problem import Problem
-from pbo_hpc.space import Input
-from pbo_hpc.space.inputs import is_log
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
-from pbo_hpc.views.labels import band_tip, round_values, run_tip, with_units, wrapped
-
-Layer = dict[str, Any]
-Layers = dict[str, Layer]
+from pbo_hpc.views.labels import band_tip, round_values, with_units
+from pbo_hpc.views.limits import ACTIVE
+from pbo_hpc.views.plots.layers import (
+    Layer,
+    Layers,
+    areas,
+    band_for_scale,
+    ends,
+    labelled,
+    points,
+    select,
+    tried_runs,
+)
 
 
 def profile_layers(
@@ -37,7 +38,8 @@ def profile_layers(
     aside = np.isin([run.number for run in done], step.outliers if step else [])
     eligible = problem.eligible(done) & ~aside
     named = np.array([bool(run.label) for run in done], dtype=bool) & ~aside
-    shown = [band[1:].ravel(), values[named], *(other.band()[1] for other in others)]
+    own = band_for_scale(step) if step else band
+    shown = [own[1:].ravel(), values[named], *(other.band()[1] for other in others)]
     low, high = _window(np.concatenate(shown), values, eligible, problem.sign)
     gap = 0.06 * (high - low)
     row = low - 1.3 * gap if problem.sign > 0 else high + 1.3 * gap
@@ -45,11 +47,11 @@ def profile_layers(
     edge = np.where(values > high, high + gap / 3, low - gap / 3)
     y = np.where(inside, values, edge)
     placed, height = (
-        _points(problem, done, y),
+        points(problem, done, y),
         dict(zip((run.number for run in done), y, strict=True)),
     )
     failed = [run for run in runs if run.has_result and run.number not in height]
-    tried = _tried(runs)
+    tried = tried_runs(runs)
     running = [run for run in runs if run.status == "running"]
     rows = int(bool(failed or running))
     edges = [low - 0.8 * gap, high + 0.8 * gap, *[row - gap / 2, row + gap / 2] * rows]
@@ -61,11 +63,9 @@ def profile_layers(
         "above": select(placed, (values > high) & ~aside),
         "below": select(placed, (values < low) & ~aside),
         "outliers": select(placed, aside),
-        "failed": _points(problem, failed, np.full(len(failed), row)),
-        "running": _points(problem, running, np.full(len(running), row)),
-        "tried": _labelled(
-            problem, tried, np.array([height.get(run.number, row) for run in tried])
-        ),
+        "failed": points(problem, failed, np.full(len(failed), row)),
+        "running": points(problem, running, np.full(len(running), row)),
+        "tried": labelled(problem, tried, np.array([height.get(run.number, row) for run in tried])),
         **{
             f"{name} {index}": layer
             for index, other in enumerate(others)
@@ -74,75 +74,6 @@ def profile_layers(
         "between": _between(problem, band),
         "strip": {"y0": [row - gap / 2] * rows, "y1": [row + gap / 2] * rows},
         "frame": {"x": ends(problem.space.control), "y": np.array(frame)},
-    }
-
-
-def settings_layers(
-    problem: Problem, setting: Input, runs: Sequence[Run], step: Step | None
-) -> Layers:
-    """One input's best value along the control, and the user's own designs."""
-    control = step.profile[problem.control] if step else []
-    best = step.profile[setting.name] if step else []
-    tips = [
-        with_units(problem, {problem.control: at, setting.name: value})
-        for at, value in zip(control, best, strict=True)
-    ]
-    tried = _tried(runs)
-    places = heights(setting, [run.inputs[setting.name] for run in tried])
-    return {
-        "best": {"x": np.array(control, dtype=float), "y": heights(setting, best), "tip": tips},
-        "tried": _labelled(problem, tried, places),
-    }
-
-
-def scatter_layer(problem: Problem, setting: Input, runs: Sequence[Run]) -> Layer:
-    """Where runs lie, in the plane of the control and one input."""
-    return {
-        "x": np.array([run.inputs[problem.control] for run in runs], dtype=float),
-        "y": heights(setting, [run.inputs[setting.name] for run in runs]),
-        "tip": [run_tip(problem, run) for run in runs],
-    }
-
-
-def convergence_layer(history: BandHistory, step: Step | None) -> Layer:
-    """By step: the band's widest and mean width, and the largest distance from today's profile."""
-    rows = {}
-    count, latest = (step.runs, step.band()) if step else (0, np.empty((4, 0)))
-    for runs, (control, value, lower, upper) in (history | {count: latest}).items():
-        if runs <= count and (known := ~np.isnan(value)).any():
-            today = np.interp(control[known], latest[0], latest[1], left=np.nan, right=np.nan)
-            width = (upper - lower)[known]
-            moved = np.fmax.reduce(np.abs(today - value[known]))
-            rows[runs] = (runs, width.max(), width.mean(), moved)
-    columns = np.array(sorted(rows.values())).reshape(-1, 4).T
-    columns[columns <= 0] = np.nan  # the axis is logarithmic
-    return dict(zip(("x", "widest", "mean", "moved"), columns, strict=True))
-
-
-def ends(setting: Input, margin: float = 0.0) -> np.ndarray:
-    """The two ends of an input's axis: its range, and `margin` times that to either side."""
-    low, high = heights(setting, setting.decode(setting.spread(np.array([0.0, 1.0]))))
-    shares = np.array([-margin, 1 + margin])
-    return low * (high / low) ** shares if is_log(setting) else low + (high - low) * shares
-
-
-def areas(x: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> Layer:
-    """One polygon for each unbroken stretch of a band."""
-    known = np.flatnonzero(~np.isnan(lower))
-    stretches = [
-        at for at in np.split(known, np.flatnonzero(np.diff(known) > 1) + 1) if len(at) > 1
-    ]
-    return {
-        "xs": [np.concatenate([x[at], x[at][::-1]]) for at in stretches],
-        "ys": [np.concatenate([lower[at], upper[at][::-1]]) for at in stretches],
-    }
-
-
-def select(layer: Layer, wanted: np.ndarray) -> Layer:
-    rows = np.flatnonzero(wanted)
-    return {
-        name: cells[rows] if isinstance(cells, np.ndarray) else [cells[row] for row in rows]
-        for name, cells in layer.items()
     }
 
 
@@ -167,7 +98,14 @@ def _slice_tip(problem: Problem, step: Step, index: int) -> str:
     best = {each.name: step.profile[each.name][index] for each in problem.varied}
     place = with_units(problem, {problem.control: control})
     result = band_tip(problem, problem.objective, value, lower, upper)
-    return f"profile at {place}\n{result}\n{with_units(problem, best)}"
+    active = step.profile[ACTIVE][index] if ACTIVE in step.profile else ""
+    lines = [
+        f"profile at {place}",
+        result,
+        with_units(problem, best),
+        active and f"active: {active}",
+    ]
+    return "\n".join(filter(None, lines))
 
 
 def _between(problem: Problem, band: np.ndarray) -> Layer:
@@ -185,19 +123,6 @@ def _between(problem: Problem, band: np.ndarray) -> Layer:
     return {"x": np.array(values, dtype=float)[known], "y": rows[known, 0], "tip": tips}
 
 
-def _tried(runs: Sequence[Run]) -> list[Run]:
-    return [run for run in runs if run.origin == "tried" and run.has_result]
-
-
-def _labelled(problem: Problem, runs: Sequence[Run], y: np.ndarray) -> Layer:
-    """Each label points to the middle of the plot, so that it stays inside."""
-    places = problem.space.encode_control([run.inputs[problem.control] for run in runs])
-    labels = [wrapped(formatting.one_line(run.label), 24) for run in runs]
-    sides = ["left" if place < 0.5 else "right" for place in places]
-    shifts = [10 if side == "left" else -10 for side in sides]
-    return _points(problem, runs, y) | {"label": labels, "align": sides, "shift": shifts}
-
-
 def _window(
     band: np.ndarray, values: np.ndarray, eligible: np.ndarray, sign: int
 ) -> tuple[float, float]:
@@ -213,8 +138,3 @@ def _window(
     low, high = (values.min(), values.max()) if values.size else (0.0, 1.0)
     margin = 0.0 if high > low else 0.05 * abs(low) or 1.0
     return float(low - margin), float(high + margin)
-
-
-def _points(problem: Problem, runs: Sequence[Run], y: np.ndarray) -> Layer:
-    x = np.array([run.inputs[problem.control] for run in runs], dtype=float)
-    return {"x": x, "y": y, "tip": [run_tip(problem, run) for run in runs]}

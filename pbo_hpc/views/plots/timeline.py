@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pbo_hpc import formatting
-from pbo_hpc.views.plots.series import Layers
+from pbo_hpc.views.plots.layers import Layers
 from pbo_hpc.views.snapshot import Snapshot
 
 STATUSES = ("done", "failed", "interrupted", "running")

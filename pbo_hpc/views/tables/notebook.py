@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,9 @@ from pbo_hpc.store.steps import Arrays, Step
 from pbo_hpc.views.results import Results
 from pbo_hpc.views.run_columns import run_columns
 from pbo_hpc.views.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from pbo_hpc.profile import ProfileOptimizer
 
 Folder = str | os.PathLike[str]
 
@@ -49,14 +52,28 @@ class CampaignReader:
         return _frame(self._current().profile(at))
 
     def predict(self, points: pd.DataFrame | Iterable[Mapping[str, Any]]) -> pd.DataFrame:
-        """The objective and its 95% band at new points: dicts, or the rows of a DataFrame."""
-        results = self._current()
-        results.warn_of_edit()
-        optimizer = results.optimizer
+        """The objective and the limited quantities, with 95% bands, at dicts or a table's rows."""
+        optimizer = self._optimizer()
         if not isinstance(points, pd.DataFrame):
             return optimizer.predict([points] if isinstance(points, Mapping) else points)
         inputs = points.filter(items=optimizer.space.names).to_dict("records")
         return optimizer.predict(inputs).set_axis(points.index)  # type: ignore[arg-type]
+
+    def optimum(self) -> pd.DataFrame:
+        """The best row of the whole profile, with a 95% interval for its control value."""
+        return self._optimizer().optimum()
+
+    def edges(self) -> pd.DataFrame:
+        """The control values at which the profile ends, with 95% intervals."""
+        return self._optimizer().edges()
+
+    def sensitivity(self) -> pd.DataFrame:
+        """For each input, how far it may move, and what it costs to hold it at one value."""
+        return self._optimizer().sensitivity()
+
+    def single_design(self) -> pd.DataFrame:
+        """The table of `profile` for the one design that serves the whole range best."""
+        return self._optimizer().single_design()
 
     def candidates(self, step: int | None = None) -> xr.Dataset:
         """The settings on which `draws` were taken: one variable an input, along `candidate`."""
@@ -90,6 +107,11 @@ class CampaignReader:
         history = self._results.steps.history()
         band = {name: (("step", "slice"), history[name]) for name in BAND}
         return xr.Dataset(band, {"runs": ("step", history["runs"].astype(int))})
+
+    def _optimizer(self) -> "ProfileOptimizer":
+        results = self._current()
+        results.warn()
+        return results.optimizer
 
     def _current(self) -> Results:
         """The last fit serves for as long as no result has changed."""

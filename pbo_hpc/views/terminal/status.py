@@ -151,6 +151,7 @@ def _rows(snapshot: Snapshot, facts: dict[str, Any], width: int) -> list[tuple[s
         rows.append(("cost", f"{formatting.number(facts['core_hours'], 3)} core-hours so far"))
     if step := snapshot.step:
         current = f"{snapshot.widest_in_words()}, from {formatting.counted(step.runs, 'run')}"
+        current += "" if step.final else " (a working estimate)"
         stale = "out of date; `pbo report` and `pbo export` compute it afresh"
         rows.append(("widest band", current if snapshot.valid_step else stale))
     if facts["outliers"]:

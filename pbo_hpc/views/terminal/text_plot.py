@@ -6,13 +6,14 @@ from pbo_hpc import formatting
 from pbo_hpc.problem import Problem
 from pbo_hpc.space.inputs import is_log
 from pbo_hpc.store.steps import Step
+from pbo_hpc.views.plots.layers import band_for_scale
 
 LINE, BAND = "*", ":"
 
 
 def sketch(problem: Problem, step: Step, width: int, height: int) -> list[str]:
     """`height` lines of at most `width` characters; none if nothing is feasible."""
-    control, *band = step.band()
+    control, *band = band_for_scale(step)
     if np.isnan(band).all():
         return []
     low, high = float(np.nanmin(band)), float(np.nanmax(band))

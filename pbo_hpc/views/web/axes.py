@@ -21,7 +21,7 @@ from pbo_hpc.problem import Problem
 from pbo_hpc.space import Choice, Input, Ordered
 from pbo_hpc.space.inputs import is_log
 from pbo_hpc.views.labels import wrapped
-from pbo_hpc.views.plots import series
+from pbo_hpc.views.plots.layers import ends
 from pbo_hpc.views.plots.style import GREY, INK, PALE
 
 PLAIN_NUMBER = """
@@ -100,7 +100,7 @@ def whole_ticks(axis: Any) -> None:
 def _whole_range(side: str, setting: Input, margin: float) -> dict[str, Any]:
     """The options for an axis that spans an input's whole range, and a little more."""
     return {
-        f"{side}_range": Range1d(*series.ends(setting, margin)),
+        f"{side}_range": Range1d(*ends(setting, margin)),
         f"{side}_axis_type": "log" if is_log(setting) else "linear",
     }
 

@@ -20,7 +20,7 @@ from bokeh.models import (
 from pbo_hpc.problem import Problem
 from pbo_hpc.space import Input
 from pbo_hpc.views.plots import timeline
-from pbo_hpc.views.plots.series import Layers
+from pbo_hpc.views.plots.layers import Layers
 from pbo_hpc.views.plots.style import (
     AMBER,
     BAND_ALPHA,
@@ -117,6 +117,15 @@ def settings_chart(problem: Problem, setting: Input, height: int) -> Chart:
     best = chart.draw("scatter", "best", "x", "y", color=BLUE, size=4)
     _draw_labels(chart)
     return chart.finish([best, _draw_mark(chart, "tried")])
+
+
+def quantity_chart(problem: Problem, name: str, height: int) -> Chart:
+    chart = Chart(axes.along_control(problem, problem.label(name), height))
+    chart.draw("patches", "spread", "xs", "ys", **_shade())
+    chart.draw("hspan", "limit", "y", line_color=RED, line_dash="dashed")
+    if problem.space.control.count == np.inf:
+        chart.draw("line", "quantity", "x", "y", color=BLUE, width=1.5)
+    return chart.finish([chart.draw("scatter", "quantity", "x", "y", color=BLUE, size=4)])
 
 
 def failures_chart(problem: Problem, setting: Input, height: int) -> Chart:

@@ -15,8 +15,11 @@ from bokeh.models import CustomJS, Div, FlexBox
 from pbo_hpc import formatting
 from pbo_hpc.cluster.guard import proof
 from pbo_hpc.diagnostics import BandHistory
+from pbo_hpc.problem import Problem
+from pbo_hpc.store.steps import Step
 from pbo_hpc.views.labels import with_units
-from pbo_hpc.views.plots import series, timeline
+from pbo_hpc.views.limits import reported, where_active
+from pbo_hpc.views.plots import panels, series, timeline
 from pbo_hpc.views.snapshot import Snapshot
 from pbo_hpc.views.time_left import time_left_in_words
 from pbo_hpc.views.web import charts
@@ -110,12 +113,16 @@ class Page:
         self._settings = {
             each: charts.settings_chart(problem, each, charts.SMALL) for each in problem.varied
         }
+        self._limits, self._limit_panels = self._text("limits"), self._grid("panels")
+        self._quantities: dict[str, charts.Chart] = {}
         side = column(self._convergence.figure, self._timeline.figure, sizing_mode="stretch_width")
         self._root.children += [
             self._tiles,
             self._grid("main", self._profile.figure, side),
             self._text("heading", "Best settings"),
             self._grid("panels", *(chart.figure for chart in self._settings.values())),
+            self._limits,
+            self._limit_panels,
             self._running,
             self._failed,
         ]
@@ -134,10 +141,22 @@ class Page:
         outliers = formatting.left_out(step.outliers).capitalize() if step and step.outliers else ""
         self._tiles.text = str(self._parts.tiles(snapshot, left, outliers))
         self._profile.fill(series.profile_layers(problem, runs, step))
-        self._convergence.fill({"steps": series.convergence_layer(frame.history, step)})
+        self._convergence.fill({"steps": panels.convergence_layer(frame.history, step)})
         self._timeline.fill(timeline.timeline_layers(timeline.spans(snapshot)))
         for setting, chart in self._settings.items():
-            chart.fill(series.settings_layers(problem, setting, runs, step))
+            chart.fill(panels.settings_layers(problem, setting, runs, step))
+        self._draw_limits(problem, step)
+
+    def _draw_limits(self, problem: Problem, step: Step | None) -> None:
+        """Which quantities the model gives is known only once there is a profile."""
+        for name in reported(problem, step) if step else ():
+            if name not in self._quantities:
+                self._quantities[name] = charts.quantity_chart(problem, name, charts.SMALL)
+        self._limit_panels.children = [chart.figure for chart in self._quantities.values()]
+        for name, chart in self._quantities.items():
+            chart.fill(panels.quantity_layers(problem, name, step))
+        active = where_active(problem, step) if step else {}
+        self._limits.text = str(self._parts.limits(active, self._quantities))
 
     def _list_runs(self, frame: Frame) -> None:
         """Bokeh sends a text only if it has changed, so an opened log stays open."""

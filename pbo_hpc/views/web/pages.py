@@ -35,6 +35,7 @@ TEMPLATES.filters |= {
     "number": formatting.number,
     "duration": formatting.duration,
     "counted": formatting.counted,
+    "breakable": lambda name: escape(name).replace("_", Markup("_<wbr>")),
     "why": formatting.why,
     "commands": _commands,
 }

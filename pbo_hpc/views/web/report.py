@@ -34,7 +34,8 @@ def write_report(
     the main plot alone.
     """
     check_destination(path, "--to")
-    snapshot = Snapshot.read(home, file)
+    # The model is needed here in any case, and a step that release 0.1.1 stored lacks columns.
+    snapshot = replace(Snapshot.read(home, file), step=None)
     if figure:
         plot_file.check_name(figure)
     results = Results(snapshot) if snapshot.ledger.settings or figure or require else None
@@ -69,14 +70,19 @@ def _scripts(figures: list[Any]) -> Section:
 def _sections(results: Results, others: Mapping[str, Results]) -> Section:
     snapshot, problem = results.snapshot, results.problem
     runs = list(snapshot.ledger.runs.values())
-    sections: Section = {"checks": None, "best": None}
+    sections: Section = {"checks": None, "answer": None, "cases": {}}
     step, steps = None, {}
-    results.warn_of_edit()
     if results.optimizer.has_model:
         step, evidence = results.detailed, report_checks.gather_evidence(results)
         steps = {case: other.detailed for case, other in others.items()}
         sections["checks"] = report_checks.checks(evidence)
-        sections["best"] = report_profile.best_settings(results, evidence)
+        sections["answer"] = report_profile.answer(results)
+        sections["details"] = sections["answer"] and report_profile.details(results)
+        sections["cases"] = {
+            case: (other.problem.requirements, report_profile.answer(other))
+            for case, other in others.items()
+        }
+    results.warn(step.outliers if step else ())
     profile = charts.profile_chart(problem, charts.LARGE, len(runs), list(steps))
     before = [run for run in results.runs if run.origin == "imported"]
     return sections | {

@@ -4,7 +4,9 @@ import numpy as np
 
 from pbo_hpc.diagnostics.checks import Evidence, covered
 from pbo_hpc.views.labels import band_tip, with_units
-from pbo_hpc.views.plots import series
+from pbo_hpc.views.limits import limited
+from pbo_hpc.views.plots import panels
+from pbo_hpc.views.plots.layers import select
 from pbo_hpc.views.results import Results, read_history
 from pbo_hpc.views.web import charts
 from pbo_hpc.views.web.charts import MEDIUM
@@ -14,14 +16,15 @@ SURROGATES = {"gp": "the Gaussian process", "dgp": "the deep Gaussian process"}
 
 
 def gather_evidence(results: Results) -> Evidence:
-    snapshot, step, optimizer = results.snapshot, results.step, results.optimizer
+    snapshot, step, optimizer = results.snapshot, results.detailed, results.optimizer
     trusted = [run.number not in step.outliers for run in results.done]
+    names = [results.problem.objective, *limited(results.problem, step)]
     return Evidence(
         results.problem,
         [run for run in results.runs if run.number not in step.outliers],
         step,
         {} if snapshot.edit.tables else read_history(snapshot.ledger.home),
-        {results.problem.objective: optimizer.leave_one_out()[trusted]},
+        {name: optimizer.leave_one_out(name)[trusted] for name in names},
         optimizer.initial,
     )
 
@@ -38,7 +41,7 @@ def checks(evidence: Evidence) -> Section:
 
 
 def _convergence(evidence: Evidence) -> charts.Chart | None:
-    layer = series.convergence_layer(evidence.history, evidence.step)
+    layer = panels.convergence_layer(evidence.history, evidence.step)
     if len(layer["x"]) < 2:
         return None
     return charts.convergence_chart(evidence.problem, MEDIUM).fill({"steps": layer})
@@ -54,8 +57,8 @@ def _predictions(evidence: Evidence, name: str) -> Section:
     ]
     layer = {"x": observed, "y": predicted, "lower": lower, "upper": upper, "tip": tips}
     layers = {
-        "inside": series.select(layer, inside),
-        "outside": series.select(layer, ~inside),
+        "inside": select(layer, inside),
+        "outside": select(layer, ~inside),
         "diagonal": {"x": [observed.min(), observed.max()]},
     }
     return {

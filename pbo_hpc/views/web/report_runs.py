@@ -7,7 +7,7 @@ import numpy as np
 from pbo_hpc import formatting
 from pbo_hpc.diagnostics.failures import failure_region
 from pbo_hpc.store.runs import Run
-from pbo_hpc.views.plots import series, timeline
+from pbo_hpc.views.plots import panels, timeline
 from pbo_hpc.views.results import Results
 from pbo_hpc.views.run_columns import run_columns
 from pbo_hpc.views.snapshot import Snapshot
@@ -35,16 +35,16 @@ def failures(results: Results) -> Section | None:
         }
         for runs in groups
     ]
-    panels = [
+    planes = [
         charts.failures_chart(problem, setting, SMALL).fill(
             {
-                "done": series.scatter_layer(problem, setting, results.done),
-                "failed": series.scatter_layer(problem, setting, failed),
+                "done": panels.scatter_layer(problem, setting, results.done),
+                "failed": panels.scatter_layer(problem, setting, failed),
             }
         )
         for setting in problem.varied
     ]
-    return {"rows": rows, "panels": panels, "together": region(failed) if groups[1:] else ""}
+    return {"rows": rows, "panels": planes, "together": region(failed) if groups[1:] else ""}
 
 
 def attempts_in_time(snapshot: Snapshot) -> Section | None:

@@ -1,0 +1,92 @@
+"""The requirements as limits on quantities, and what a profile says of them."""
+
+import ast
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+from operator import itemgetter
+
+import numpy as np
+
+from pbo_hpc.formulas.arithmetic import evaluate
+from pbo_hpc.formulas.syntax import names_in, parse
+from pbo_hpc.problem import Problem
+from pbo_hpc.problem.reading import band_columns
+from pbo_hpc.store.steps import Step
+
+ACTIVE = "active_limits"
+
+
+def reported(problem: Problem, step: Step) -> list[str]:
+    """The quantities whose bands the profile has beside the objective's."""
+    later = list(step.profile)[len(problem.space.names) + 3 :]
+    return [name for name in later if set(band_columns(name)) <= set(later)]
+
+
+def limited(problem: Problem, step: Step) -> list[str]:
+    """Those of `reported` that a requirement names, and that are predicted, not just computed."""
+    trees = (parse(line.text, "") for line in problem.limits)
+    named = {ast.unparse(node) for tree in trees for node in ast.walk(tree)}
+    computed = {name for name, formula in problem.formulas.items() if not formula.outputs}
+    unused = set(problem.formulas) - named
+    return [name for name in reported(problem, step) if name not in computed | unused]
+
+
+def limit_values(problem: Problem, quantity: str) -> list[float]:
+    """The numbers that the requirements compare a quantity with, or the vector whose end it is."""
+    vector = quantity[4:-1]
+    wanted = {"max(": [(vector, "upper")], "min(": [(vector, "lower")]}.get(quantity[:4], [])
+    wanted += [(quantity, "upper"), (quantity, "lower")]
+    return [
+        float(np.squeeze(evaluate(side, {})))
+        for line in problem.limits
+        for part in conditions(parse(line.text, ""))
+        if isinstance(part, ast.Compare) and limit_of(part) in wanted
+        for side in (part.left, *part.comparators)
+        if not any(names_in(side))
+    ]
+
+
+def where_active(problem: Problem, step: Step) -> dict[str, str]:
+    """For each requirement, the values of the control at which it holds the best design back."""
+    if ACTIVE not in step.profile:
+        return {}
+    control, found = problem.control, {}
+    slices = list(zip(step.profile[control], step.profile[ACTIVE], strict=True))
+    for line in problem.requirements:
+        stretches, flags = (
+            [],
+            [(line.text in (texts or "").split("; "), at) for at, texts in slices],
+        )
+        for active, group in groupby(flags, itemgetter(0)):
+            if active:
+                places = [problem.text(control, at) for _, at in group]
+                stretches.append(" to ".join(dict.fromkeys([places[0], places[-1]])))
+        places_text = problem.with_unit(", ".join(stretches), control)
+        found[line.text] = f"active at {control} = {places_text}" if stretches else "never active"
+    return found
+
+
+def conditions(node: ast.expr) -> Iterator[ast.expr]:
+    """The parts that must all hold: `1 < a < 2 and b > 0` has three."""
+    match node:
+        case ast.BoolOp(op=ast.And(), values=parts):
+            for part in parts:
+                yield from conditions(part)
+        case ast.Compare(left=first, ops=operators, comparators=rest):
+            for operator, (left, right) in zip(operators, pairwise([first, *rest]), strict=True):
+                yield ast.Compare(left, [operator], [right])
+        case _:
+            yield node
+
+
+def limit_of(condition: ast.expr) -> tuple[str, str]:
+    """The quantity that a condition compares with a fixed value, and from which side."""
+    if isinstance(condition, ast.Compare):
+        left, operator, right = condition.left, condition.ops[0], condition.comparators[0]
+        if (on_left := any(names_in(left))) != any(names_in(right)):
+            quantity = ast.unparse(left if on_left else right)
+            if isinstance(operator, ast.Lt | ast.LtE | ast.Gt | ast.GtE):
+                upper = isinstance(operator, ast.Lt | ast.LtE) == on_left
+                return quantity, "upper" if upper else "lower"
+            return quantity, "equal"
+    return ast.unparse(condition), ""
