@@ -28,7 +28,7 @@ def answer(ensemble: Ensemble, grid: Array, rng: np.random.Generator) -> Slices:
     """From a thorough search."""
     effort, dim = ensemble.effort, ensemble.space.dim
     found = search_slices(ensemble, grid, rng).reshape(len(grid), effort.blocks, -1, dim)
-    settings = _recommend(ensemble, found[:, :, 0], _iterations(ensemble, 40))
+    settings = _recommend(ensemble, found[:, :, 0], _iterations(ensemble, 60))
     return _with_own_minima(ensemble, settings, found[:, :, 1:])
 
 

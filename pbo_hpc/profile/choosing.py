@@ -57,7 +57,7 @@ def choose(
     points = np.vstack([flat, pending, *ensemble.region.viability.failed[-FAILURES:]])
     draws = ensemble.draw(points)
     for index in range(len(flat), len(points)):
-        _anticipate(draws, points[:, Space.CONTROL], index)
+        anticipate(draws, points[:, Space.CONTROL], index)
     admitted = ensemble.region.admits(flat)
     unused = admitted & is_new(flat, known) & (np.ptp(draws[:, :, : len(flat)], axis=1) > 0).any(0)
     while unused.any():
@@ -75,7 +75,7 @@ def choose(
         index = int(np.ravel_multi_index(acquire(situation, rng), shape))
         yield flat[index]
         unused &= is_new(flat, flat[[index]])
-        _anticipate(draws, points[:, Space.CONTROL], index)
+        anticipate(draws, points[:, Space.CONTROL], index)
 
 
 def off_faces(
@@ -92,7 +92,7 @@ def off_faces(
     return moved[0] if region.admits(moved)[0] and is_new(moved, known)[0] else point
 
 
-def _anticipate(draws: Array, control: Array, index: int) -> None:
+def anticipate(draws: Array, control: Array, index: int) -> None:
     """Take from the draws the spread that a run at one of their points will remove.
 
     It is a regression across the draws, as in an ensemble Kalman filter, so it suits any surrogate

@@ -130,6 +130,60 @@ def test_a_real_well_is_checked_and_taken_back(depth):
     assert optimizer.outliers() == []
 
 
+def test_a_good_result_in_doubt_is_in_the_band_near_it_and_the_user_can_vouch_for_it():
+    doubting, trusting = make(25, 25), make(25, 25)
+    for point in doubting.ask(24):
+        doubting.tell(point, bowl(**point))
+        trusting.tell(point, bowl(**point))
+    doubting.tell({"c": 0.5, "z": 0.9}, -25.0)
+    trusting.tell({"c": 0.5, "z": 0.9}, -25.0, trusted=True)
+    with pytest.warns(UserWarning, match="1 run"):
+        profile = doubting.profile([0.25, 0.5])
+    assert list(profile.y_lower) == pytest.approx([np.sin(1), -25], abs=0.02)
+    assert trusting.profile([0.5]).y[0] <= -25 + 1e-9
+
+
+def test_a_narrow_valley_that_one_run_found_is_followed_along_the_control():
+    def valley(c, z):
+        return c + (z - 0.3 - 0.3 * c) ** 2 - 3 / (1 + ((z - 0.8) / 0.004) ** 2)
+
+    optimizer = make(26, 13)
+    optimizer.tell({"c": 0.5, "z": 0.8}, valley(0.5, 0.8))
+    for count in (12, 1, 2, 2, 2, 2):
+        for point in optimizer.ask(count):
+            optimizer.tell(point, valley(**point))
+    profile = optimizer.profile(AT)
+    assert optimizer.outliers() == []
+    assert (profile.y < valley(AT, 0.8) + 0.01).all()
+    assert (profile.y_lower <= valley(AT, 0.8)).all()
+
+
+def test_a_slice_is_never_worse_than_a_run_made_in_it():
+    whole = {"range": [1, 8], "integer": True}
+    optimizer = make(32, 32, control={"c": {"values": [1, 2, 3, 4]}}, inputs={"z": whole})
+    spend(optimizer, lambda c, z: 0.2 if (c, z) == (2, 5) else 1 + 1e-4 * np.sin(c * z))
+    profile = optimizer.profile()
+    assert (profile.y[1], profile.z[1]) == (pytest.approx(0.2, abs=0.01), 5)
+    assert (
+        profile.y <= [1 + 1e-4 * np.sin(c * np.arange(1, 9)).min() + 1e-12 for c in profile.c]
+    ).all()
+
+
+def test_equal_outputs_leave_the_band_wide():
+    optimizer = make(10, 10)
+    spend(optimizer, lambda c, z: 3.0)
+    assert optimizer.profile([0.5]).iloc[0, 1:4].tolist() == pytest.approx([3, 0, 6])
+
+
+def test_with_many_inputs_the_search_reaches_the_minimum():
+    names = [f"z{index}" for index in range(12)]
+    optimizer = make(150, 150, inputs=dict.fromkeys(names, (0, 1)), surrogate="gp")
+    spend(optimizer, lambda c, **z: c + np.square(np.array([*z.values()]) - 0.4).sum())
+    profile = optimizer.profile(AT)
+    assert np.abs(profile.y - AT).max() < 1e-3
+    assert ((profile.y_lower <= AT) & (profile.y_upper >= AT)).mean() >= 0.8
+
+
 def test_a_control_value_whose_outputs_are_all_far_off_is_believed():
     optimizer = make(18, 18, control={"c": {"values": [1, 2, 3]}})
     spend(optimizer, lambda c, z: 1000 * c + (z - 0.5) ** 2)
