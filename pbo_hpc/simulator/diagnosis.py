@@ -97,8 +97,13 @@ class Evidence:
             raise Interruption(TRANSIENT, self.crash(code or 0).detail)
         patterns = [re.compile(sign, re.I) for sign in signs if isinstance(sign, str)]
         lines = [line for line in _last_lines(self.logs) if any(p.search(line) for p in patterns)]
-        lines += filter(_ALWAYS_TRANSIENT.search, [messages.complaint(self.logs)])
-        if lines and order.good_run:  # a banner that names the licence is in good runs too
+        complaint = messages.complaint(self.logs)
+        # A banner that names the licence is no fault. Good runs print it too; until there is one,
+        # the solver's own complaint decides.
+        if complaint and not order.good_run:
+            lines = [line for line in lines if messages.is_trouble(line) or line in complaint]
+        lines += filter(_ALWAYS_TRANSIENT.search, [complaint])
+        if lines and order.good_run:
             good = (Path(order.good_run, log.relative_to(self._folder)) for log in self.logs)
             usual = set(map(without_numbers, _last_lines(list(good))))
             lines = [line for line in lines if without_numbers(line) not in usual]

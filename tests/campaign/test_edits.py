@@ -127,3 +127,16 @@ def test_the_tolerance_waits_for_the_model(rig, tolerance, runs, slope, width, e
     assert budget.allowance(campaign, ledger, step).runs == (0 if ends else 100 - runs)
     rig.edit(objective={"require": ["y > 6"]})
     assert budget.allowance(campaign_of(rig), ledger, step).runs == 100 - runs
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"objective": {"minimize": "y[3]"}},
+        {"outputs": {"y": {"file": "stdout", "pattern": r"y = (\S+)", "range": [0, 1.5]}}},
+    ],
+)
+def test_an_edit_that_a_stored_run_does_not_fit_is_refused(used, edit):
+    used.edit(**edit)
+    with pytest.raises(InputError, match=r"run \d does not fit"):
+        reopen(used)

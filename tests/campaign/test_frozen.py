@@ -38,7 +38,11 @@ def test_a_function_and_its_modules_are_frozen_in_their_place(rig, function):
         (rig.folder / "model.py").write_text("raise SystemExit(1)")
         (rig.folder / "parts/scale.py").write_text("FACTOR = 5")
 
-    assert make_runs(rig, 1, after_start=edit)[0].outputs["y"] == 6
+    assert make_runs(rig, 1, after_start=edit)[0].outputs == {
+        "y": 6,
+        "list": [0.1, 0.5],
+        "array": [0, 1, 2],
+    }
     (rig.folder / "model.py").write_text(source)
     with pytest.raises(InputError, match=r"parts/scale\.py has changed"):
         reopen(rig)

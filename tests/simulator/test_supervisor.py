@@ -142,6 +142,7 @@ CANCELLED = "slurmstepd: error: *** STEP 7.0 ON n1 CANCELLED AT 2026-01-02T03:04
         ("write: Disk quota exceeded", "; exit 1", "disk full"),
         ("Licence checkout failed", "; exit 1", "transient fault"),
         ("FATAL: no tokens left", ">solver.log; echo Bye", "transient fault"),
+        ("Using 5 tokens\nError: negative volume", "; exit 1", "crash"),
         ("giving up", "; exit 75", "transient fault"),
         ("Error: the licence allows 512k cells, and the mesh has more", "; exit 1", "crash"),
     ],

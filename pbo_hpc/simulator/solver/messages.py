@@ -28,13 +28,17 @@ _HEADING = re.compile(r".*(:|FOAM FATAL.*)$")  # the cause follows in the next l
 _OPEN_MPI_BOX = re.compile(r"^-{74}\n(.+?)\n-{74}$", re.M | re.S)
 
 
+def is_trouble(line: str) -> bool:
+    return bool(_TROUBLE.search(line))
+
+
 def complaint(logs: Sequence[Path]) -> str:
     """The last line that names trouble, from the first log that has one; or else nothing."""
     for lines in map(_lines, logs):
         if "Traceback (most recent call last):" in lines:
             return next((line for line in lines[::-1] if not _GENERAL.match(line)), "")[:LONGEST]
         lines = [line for line in lines if not _GENERAL.match(line)]
-        if troubled := [index for index, line in enumerate(lines) if _TROUBLE.search(line)]:
+        if troubled := [index for index, line in enumerate(lines) if is_trouble(line)]:
             last = troubled[-1]
             first = last - 1 if last - 1 in troubled else last  # a cause, then "giving up"
             end = last + 2 if _HEADING.match(lines[last]) else last + 1
