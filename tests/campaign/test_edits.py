@@ -138,5 +138,5 @@ def test_the_tolerance_waits_for_the_model(rig, tolerance, runs, slope, width, e
 )
 def test_an_edit_that_a_stored_run_does_not_fit_is_refused(used, edit):
     used.edit(**edit)
-    with pytest.raises(InputError, match=r"run \d does not fit"):
+    with pytest.raises(InputError, match=r"run \d: .*(past the end|its range is)"):
         reopen(used)

@@ -58,6 +58,8 @@ class Launcher:
             )
         )
         for run, slot in starts:
+            if not run.open:
+                log.warning("Repeating run %d, to see if the machine still works", run.number)
             self._dispatch(self._running.add(run.number, len(run.attempts) + 1), slot, addresses)
         return len(free) - len(starts)
 

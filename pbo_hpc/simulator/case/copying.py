@@ -52,7 +52,7 @@ def _command(
     simulator: Simulator, campaign_dir: Path, values: Mapping[str, Any], frozen: Path | None = None
 ) -> str:
     if simulator.function:
-        objective = next(iter(simulator.needed), "y")
+        objective = next(iter(simulator.instead or simulator.needed), "y")
         return command_for(
             simulator.function, campaign_dir, objective, frozen and frozen / "python"
         )
