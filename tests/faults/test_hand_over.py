@@ -104,8 +104,8 @@ def test_successors_wait_five_minutes(rig, slurm, wrap):
     done = [each for each in outcomes if each.status == "done"]
     seconds = sum(max(min(each.ended, ended) - max(each.started, began), 0) for each in done)
     busy = seconds / 3 / (ended - began)
-    times = list(map(int, calls.read_text().split()))
-    rate = len(times) * 3600 / (time.time() - times[0])
+    times = [each for each in map(int, calls.read_text().split()) if began <= each <= ended]
+    rate = len(times) * 3600 / (ended - began)
     print(f"{len(done)} runs, slots {busy:.1%} busy, {len(times)} squeue calls, {rate:.0f} an hour")
     assert busy >= 0.9
     assert rate <= 120
