@@ -60,7 +60,7 @@ def test_a_gap_in_the_profile_is_empty_and_integers_stay_integers(begin):
     writer.fill(10)
     rows = list(csv.DictReader(io.StringIO(profile_csv(writer.home))))
     assert rows[0]["vanes"] in "2345"
-    assert list(rows[-1].values()) == ["9.0", "", "", "", "", ""]
+    assert list(rows[-1].values()) == ["9.0", "", "", "", "", "", ""]
 
 
 def test_too_little_to_export_is_said_plainly(begin, tmp_path):
