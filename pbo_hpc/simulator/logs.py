@@ -7,18 +7,21 @@ from pathlib import Path
 
 BLOCK_BYTES = 1 << 20
 _LONGEST_SHOWN_LINE = 500
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")  # its digits would pass for a number
 
 
 def decode(data: bytes) -> str:
     """Text with newlines for line ends. Solvers do print bytes that are not text."""
-    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
+    text = _COLOUR.sub("", data.decode("utf-8-sig", "replace"))
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def blocks(path: Path) -> Iterator[str]:
     """The file in blocks of whole lines. A line longer than a block is split."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         while block := file.read(BLOCK_BYTES):
-            yield block if block.endswith("\n") else block + file.readline(BLOCK_BYTES)
+            rest_of_line = "" if block.endswith("\n") else file.readline(BLOCK_BYTES)
+            yield _COLOUR.sub("", block + rest_of_line)
 
 
 def blocks_backwards(path: Path) -> Iterator[str]:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from pbo_hpc.errors import InputError
 from pbo_hpc.simulator.spec import RunFailure
 
-NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?")
+NUMBER = re.compile(r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eEdD][-+]?\d++)?")
 # What programs print in the place of a value that diverged or overflowed its field.
 DIVERGED = (
     r"[-+]?(?:(?i:[qs]?nanq?|inf(?:inity)?|diverged|failed|overflow|undefined)\b|\*{3,}"

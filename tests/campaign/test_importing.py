@@ -76,7 +76,8 @@ def test_a_table_reads_the_same_however_it_was_saved(read, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "no row names the columns"),
+        ("", "is empty"),
+        ("a,b\n", "no row names the columns"),
         (HEADER, "no runs under its header"),
         (CLEAN.replace("loss", "los"), "line 1: there is no column 'loss' among .* los"),
         (CLEAN.replace("loss", "loss,loss"), "several columns are named 'loss'"),
@@ -101,6 +102,7 @@ def test_a_table_reads_the_same_however_it_was_saved(read, text):
         (f'note,{HEADER}\nx,2,3,b,1\n"open,3,3,b,2\n5",4,3,b,3\n', "line 3: a quote"),
         (f"id,{HEADER}\nMean,2,3,b,1\n1,2,3,b,1\n", "line 2: 'Mean' looks like a summary"),
         (f'{HEADER}\n2,3,b,"[1, 2]"\n', "line 2: minimize 'loss': it gives 2 numbers"),
+        ("length vane_count liner loss\n2 3 b (0.5)\n", "is not a number"),
         (b"PK\x03\x04 damaged", "this workbook can't be read"),
         (CLEAN + "2,3,b,1\n" * MAX_ROWS, "more than 20,000 rows"),
     ],
@@ -109,6 +111,10 @@ def test_a_table_reads_the_same_however_it_was_saved(read, text):
 def test_a_doubtful_table_is_refused_with_the_cause(read, text, message):
     with pytest.raises(InputError, match=rf"old\.csv: .*{message}"):
         read(text)
+
+
+def test_one_sign_that_is_not_ascii_does_not_change_the_encoding(read):
+    assert read(f"{HEADER}\n2,3,b,\N{MINUS SIGN}0.25\n")[0][1] == {"loss": -0.25}
 
 
 def test_other_outputs_are_kept_where_they_have_a_value(read):

@@ -38,6 +38,7 @@ def test_an_earlier_value_never_stands_in(read, pattern, text):
         ("loss = 0.1234-101", DIGITS, 0.1234e-101),
         ("loss = 0.5,0.25", DIGITS, 0.5),
         ("loss = 12, iter = 3", DIGITS, 12),
+        ("loss = \x1b[32m0.25\x1b[0m", LOOSE[0], 0.25),
         ("loss = 12.5mm", DIGITS, 12.5),
         ("3,12,5", r"^\d+,([\d.]+)", 12),
         ("3,12.5", r"([\d.]+)$", 12.5),
@@ -61,7 +62,10 @@ def test_the_pattern_means_what_its_author_meant(read, text, pattern, value):
     ("text", "pattern"),
     [
         *((f"loss = {text}", DIGITS) for text in ["1,250", "1.234,5", "1/4", "2.2u", "0x1p-3"]),
-        *((f"loss = {text}", DIGITS) for text in ["1.5 x 10^3", "1.0+2.0j", "12:30", "n/a", ""]),
+        *(
+            (f"loss = {text}", DIGITS)
+            for text in ["1.5 x 10^3", "1.0+2.0j", "12:30", "n/a", "", "unset (step 3)"]
+        ),
         ("loss =\n12 iterations", ANY),
         ("loss 0.5\nloss 3 times evaluated", r"loss (\d+\.\d+)"),
         ("p 0,25 Pa", r"([\d.]+) Pa"),

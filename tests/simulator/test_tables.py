@@ -104,6 +104,9 @@ def test_a_message_between_rows_is_passed_over(read, between, column):
         (TECPLOT + "ZONE I=1 F=BLOCK / 1 2 3 / ZONE I=1 F=BLOCK / 4 5 6", "loss", [2, 5]),
         (TECPLOT + "ZONE SOLUTIONTIME=1 / 1 2 3 / ZONE SOLUTIONTIME=2 / 1 5 6", "loss", [5]),
         ('VARIABLES = \\ / "Iter","loss" / 0, 0.5 / 1, 0.25', "loss", [0.5, 0.25]),
+        ('solver 1.2 of May / VARIABLES = "x" "loss" / 1 2', "loss", [2]),
+        ("x loss / 0.1 5 / 0.3 6 / 0.35 7 /  / node temp / 1 300", "loss", [5, 6, 7]),
+        ("loss iter / 0.25 1 / 0.21 2 / Elapsed: 4312", "loss", [0.25, 0.21]),
         ("variables = x, loss / 1 2", "loss", [2]),
     ],
     ids=lambda value: str(value)[-30:],
@@ -111,6 +114,10 @@ def test_a_message_between_rows_is_passed_over(read, between, column):
 def test_the_column_is_found(read, sample, column, values):
     assert read(lines(sample), column=column, take="all") == values
     assert read(lines(sample), column=column) == values[-1]
+
+
+def test_a_long_line_is_no_obstacle(read):
+    assert read(lines(f"{HISTORY} / {'1' * 100_000}x"), column="loss") == 0.21
 
 
 def test_the_first_row_is_that_of_the_first_table(read):
@@ -141,6 +148,7 @@ def test_the_first_row_is_that_of_the_first_table(read):
         (TECPLOT + "ZONE I=3 F=BLOCK / 1 2 3 / 4 5 6 / 7 8", "loss", "3 values for each"),
         (TECPLOT + "ZONE DATAPACKING=BLOCK / 1 2 3 / 4 5 6", "loss", "its size"),
         (TECPLOT + "ZONE I=3 F=BLOCK VARLOCATION=([2]=CELLCENTERED) / 1 2 3", "loss", "centres"),
+        ("ZONE I=3, DATAPACKING=BLOCK / 1 2 3 / 4 5 6", 2, "its variables"),
         (TECPLOT + "ZONE / 1 2 3 / ZONE", "loss", "has no data"),
     ],
     ids=lambda value: str(value)[-30:],

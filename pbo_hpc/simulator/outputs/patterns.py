@@ -134,7 +134,7 @@ def _is_meant(match: Match, parts: Parts, strict: Pattern) -> bool:
             raise RunFailure("not a number", f"can't tell if '{shown}' gives the value")
         return bool(assigned or number)
     broke_down = BREAKDOWN.search(text, start, line_end) or re.search(DIVERGED, match[0])
-    return bool(broke_down or (assigned and not NUMBER.search(text, match.end(1), line_end)))
+    return bool(broke_down or assigned)
 
 
 def _skips_a_line_end(match: Match, parts: Parts, strict: Pattern) -> bool:

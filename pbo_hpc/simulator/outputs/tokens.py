@@ -25,7 +25,7 @@ _OTHER_NOTATION = re.compile(
 def whole_number(text: str, start: int, end: int, before: str, inside: str, after: str) -> str:
     """`text[start:end]` is what the group caught; the rest are the pattern's three parts."""
     caught = text[start:end].strip()
-    if not re.fullmatch(r"[-+−]?[\d.,eEdD+-]*\d[\d.,eEdD+-]*", caught):
+    if not re.fullmatch(r"[-+−]?[.,eEdD+-]*\d[\d.,eEdD+-]*", caught):
         return caught
     start = text.index(caught, start)
     end = start + len(caught)

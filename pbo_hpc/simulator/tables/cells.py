@@ -32,7 +32,7 @@ def split_row(line: str, separator: str, width: int = 0) -> list[str]:
         line = line[: csv.field_size_limit()].strip(" \n").removeprefix("|")
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
         return [cell.strip().strip('"').strip() for cell in cells]
-    words = [cell.strip('"') for cell in re.findall(r'"[^"]*"|[^ \t\n()]+', line)]
+    words = [cell.strip('"') for cell in re.findall(r'"[^"]*"|\([^\s()]+\)|[^ \t\n()]+', line)]
     if len(words) > width > 1 and len(cells := _between_gaps(line)) == width:
         phrases = (split_row(cell, BLANKS) for cell in cells if " " in cell)
         if not any(all(map(is_value, phrase)) for phrase in phrases):

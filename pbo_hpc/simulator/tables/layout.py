@@ -85,7 +85,7 @@ class Layout:
             alike = is_sentence(line) <= is_sentence(rows[-1]) and not SUMMARY.fullmatch(cells[0])
             return alike and (whole or not words)
         if 0 in words:
-            return whole and words == [self.index]
+            return whole and words == [self.index] and not is_sentence(line)
         return not words or 2 * values >= len(cells) or self.trend(line, rows) == "goes on"
 
     def trend(self, line: str, rows: Sequence[str]) -> Trend:

@@ -153,7 +153,7 @@ class Scan:
             if self.other_width != width == layout.width and trend == "goes on":
                 self.other_width = 0
             return not self.other_width
-        verdict = _same_table(layout, remarks, width, trend)
+        verdict = _same_table(layout, remarks, width, trend, set_apart=not self.gap[0].strip())
         if verdict is None or (self.given and not verdict):
             self._doubt(
                 f"can't tell if the rows after '{remarks[-1].strip()[:60]}' are the table's"
@@ -167,7 +167,9 @@ class Scan:
         )
 
 
-def _same_table(layout: Layout, remarks: Sequence[str], width: int, trend: str) -> bool | None:
+def _same_table(
+    layout: Layout, remarks: Sequence[str], width: int, trend: str, set_apart: bool
+) -> bool | None:
     """Whether the rows after these remarks continue the table. None if it can't be told."""
     header = next((line for line in reversed(remarks) if layout.as_header(line)), None)
     if header is not None and not is_sentence(header) and not is_row(header):
@@ -176,8 +178,10 @@ def _same_table(layout: Layout, remarks: Sequence[str], width: int, trend: str) 
         if layout.shares_names(layout.as_header(header)):
             return False
         if not _RESTART.search(header):
-            message = True if _VERB.search(header) else None
-            return {"goes on": message, "breaks": False}.get(trend)
+            message = bool(_VERB.search(header))
+            if trend == "breaks" or (set_apart and not message):
+                return False
+            return True if message and trend == "goes on" else None
     if trend == "goes on":
         return True
     if width != layout.width:

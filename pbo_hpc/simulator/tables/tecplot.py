@@ -11,7 +11,13 @@ from pbo_hpc.simulator.spec import RunFailure
 from pbo_hpc.simulator.tables.cells import is_value
 
 MAX_ZONE_VALUES = 2_000_000  # of a zone that is rearranged in memory
-_START = re.compile(r"(?:\s*+(?:#|title\b|filetype\b).*\n)*+\s*+variables\s*=", re.IGNORECASE)
+# The list of variables at the top; or further down, that list in quotes or a zone's packing.
+_SIGNS = re.compile(
+    r"\A(?:\s*+(?:#|title\b|filetype\b).*\n)*+\s*+variables\s*="
+    r'|^[ \t]*+(?:variables\s*=[\s\\]*"|zone\b.*\bf\s*=\s*(?:fe)?block)|\bdatapacking\s*=',
+    re.IGNORECASE | re.MULTILINE,
+)
+_HEAD = 1 << 16  # characters in which to look for them
 _NAMES = re.compile(r'variables\s*=((?:"[^"]*"|(?!\b(?:zone|text|\w*auxdata)\b)[^"])*)', re.I)
 _SETTING = re.compile(r'(\w+)\s*=\s*("[^"]*"|\([^)]*\)|[^\s,]+)')
 # With these, some variables have no value at each point of the zone.
@@ -19,7 +25,7 @@ _NOT_AT_POINTS = re.compile(r"cellcentered|\b(varsharelist|passivevarlist|d)\s*=
 
 
 def is_tecplot(path: Path) -> bool:
-    return bool(_START.match(next(logs.blocks(path), "")))
+    return bool(_SIGNS.search(next(logs.blocks(path), ""), 0, _HEAD))
 
 
 def as_plain_table(path: Path) -> Iterator[str]:
@@ -76,7 +82,7 @@ def _rows(lines: Iterator[str], width: int, zone: dict[str, str]) -> Iterator[st
             yield rows.replace(",", " ")
         return
     if not points or not width or not (packing or one_row_a_line):
-        raise _unreadable("a zone does not give both its size and its DATAPACKING")
+        raise _unreadable("the file does not give its variables, and a zone its size and packing")
     if points * width > MAX_ZONE_VALUES:
         raise _unreadable(f"a zone has over {MAX_ZONE_VALUES:,} values")
     values = list(islice(_values(first, lines), points * width + (not nodes)))

@@ -137,5 +137,5 @@ def _is_remark(row: Row, header: Row) -> bool:
     filled = [cell for cell in row.cells if cell]
     is_note = len(filled) == 1 and filled[0][0].isalpha() and not re.search(r"\d[,;\t]", filled[0])
     is_comment = re.match(r"#(?!\d)", row.cells[0]) and not NO_VALUE.fullmatch(row.cells[0])
-    is_rule = not "".join(filled).strip("-=:")
+    is_rule = not "".join(filled).strip("-=:`")
     return is_note or bool(is_comment) or is_rule or row.cells == header.cells

@@ -1,5 +1,6 @@
 """The rows of a text file or a workbook, in each way that it might be meant."""
 
+import codecs
 import csv
 import io
 import warnings
@@ -46,14 +47,14 @@ def sources(path: Path) -> list[Source]:
         raise InputError(f"can't be read ({error.strerror}); name a CSV or .xlsx file") from None
     if len(data) > MAX_BYTES:
         raise InputError(f"is over {MAX_BYTES >> 20} MB; keep only the columns that are needed")
+    if not data.removeprefix(codecs.BOM_UTF8):
+        raise InputError("is empty")
     if data.startswith((_ZIP, _OLD_EXCEL)):
         return _sheets(data)
-    from charset_normalizer import from_bytes
+    from bs4 import UnicodeDammit  # goes by a byte-order mark, then by this order; it never guesses
 
-    text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=99).best()
-    if text is None:
-        raise InputError("this is not text that pbo can read; save it as CSV in UTF-8")
-    return [Source(partial(_text_rows, str(text), each), each) for each in SEPARATORS]
+    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+    return [Source(partial(_text_rows, text, each), each) for each in SEPARATORS]
 
 
 def _text_rows(text: str, separator: str) -> Iterator[Row]:
