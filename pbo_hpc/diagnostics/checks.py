@@ -1,21 +1,13 @@
 """The reasons not to trust the band yet. Each check yields what it finds, with a remedy."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import binom
 
 from pbo_hpc import formatting
-from pbo_hpc.diagnostics import BandHistory, successes
-from pbo_hpc.problem import Problem
-from pbo_hpc.store.runs import Run
-from pbo_hpc.store.steps import Step
-
-if TYPE_CHECKING:
-    import pandas as pd
+from pbo_hpc.diagnostics.evidence import Evidence, covered
 
 RUNS_PER_INPUT = 5  # half of the usual ten for a Gaussian process's first design
 FEASIBLE_SHARE = 0.25  # runs aimed at an active limit fall on its good side about half the time
@@ -28,51 +20,17 @@ class Finding(NamedTuple):
     remedy: str
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """`runs` are the results without the outliers.
-
-    `checks` has their `leave_one_out` for the objective and for each quantity with a limit.
-    """
-
-    problem: Problem
-    runs: Sequence[Run]
-    step: Step
-    history: BandHistory
-    checks: Mapping[str, "pd.DataFrame"]
-    initial: int
-
-    @cached_property
-    def done(self) -> list[Run]:
-        return successes(self.problem, self.runs)
-
-    def warnings(self) -> list[Finding]:
-        if np.isnan(self.step.band()[1]).all():
-            text = "No setting is likely to run and meet the requirements, anywhere in the range."
-            remedy = (
-                "Widen the inputs' ranges, try other limits with `pbo report --require`, or run a "
-                "design that you expect to meet them with `pbo try`."
-            )
-            return [Finding(text, remedy), *_few_feasible(self)]
-        checks = (_constant, _too_early, _few_feasible, _left_out, _poor_predictions)
-        along_control = (_still_moving, _beaten, _unexplored)
-        return [finding for check in (*checks, *along_control) for finding in check(self)]
-
-    def hides_shape(self) -> bool:
-        """Whether the band, right or not, is wider than the profile's whole rise and fall."""
-        band = self.step.band()
-        _, value, lower, upper = band[:, ~np.isnan(band[1])]
-        flat = 0.02 * np.ptp(self.checks[self.problem.objective]["observed"].to_numpy())
-        return bool(value.size and np.median(upper - lower) > max(np.ptp(value), flat))
-
-
-def covered(checks: "pd.DataFrame") -> np.ndarray:
-    """Which runs fall in the interval that the other runs predict for them, rounding aside."""
-    observed = checks["observed"].to_numpy()
-    slack = 1e-6 * np.ptp(observed) + 1e-12 * np.abs(observed)
-    return (checks["lower"].to_numpy() - slack <= observed) & (
-        observed <= checks["upper"].to_numpy() + slack
-    )
+def find_warnings(evidence: Evidence) -> list[Finding]:
+    if np.isnan(evidence.step.band()[1]).all():
+        text = "No setting is likely to run and meet the requirements, anywhere in the range."
+        remedy = (
+            "Widen the inputs' ranges, try other limits with `pbo report --require`, or run a "
+            "design that you expect to meet them with `pbo try`."
+        )
+        return [Finding(text, remedy), *_few_feasible(evidence)]
+    checks = (_constant, _too_early, _few_feasible, _left_out, _poor_predictions)
+    along_control = (_still_moving, _beaten, _unexplored)
+    return [finding for check in (*checks, *along_control) for finding in check(evidence)]
 
 
 def _constant(evidence: Evidence) -> Iterator[Finding]:
@@ -85,7 +43,7 @@ def _constant(evidence: Evidence) -> Iterator[Finding]:
 
 def _too_early(evidence: Evidence) -> Iterator[Finding]:
     done, inputs = len(evidence.done), 1 + len(evidence.problem.varied)
-    if _all_run(evidence):
+    if evidence.all_run():
         return
     if done < RUNS_PER_INPUT * inputs:
         yield Finding(
@@ -104,7 +62,7 @@ def _few_feasible(evidence: Evidence) -> Iterator[Finding]:
     problem, done = evidence.problem, evidence.done
     meeting = sum(not problem.broken(run) for run in done)
     enough = min(FEASIBLE_SHARE * len(done), RUNS_PER_INPUT * (1 + len(problem.varied)))
-    if meeting < enough and not _all_run(evidence):
+    if meeting < enough and not evidence.all_run():
         yield Finding(
             f"Only {meeting} of the {len(done)} successful runs meet the requirements, so few "
             "runs bear the profile out.",
@@ -142,11 +100,11 @@ def _poor_predictions(evidence: Evidence) -> Iterator[Finding]:
 def _still_moving(evidence: Evidence) -> Iterator[Finding]:
     history, step = evidence.history, evidence.step
     earlier = [runs for runs in history if runs <= LOOK_BACK * step.runs]
-    if not earlier or _all_run(evidence):
+    if not earlier or evidence.all_run():
         return
     control, _, lower, upper = history[max(earlier)]
     today = np.interp(control, step.band()[0], step.band()[1], left=np.nan, right=np.nan)
-    slack = _negligible(step)
+    slack = evidence.negligible()
     outside = ((today < lower - slack) | (today > upper + slack))[~np.isnan(today + lower)]
     if outside.size and outside.mean() > 0.15:
         yield Finding(
@@ -163,7 +121,7 @@ def _beaten(evidence: Evidence) -> Iterator[Finding]:
     bound = np.min(problem.sign * np.array(edges), axis=0)
     steps = np.diff(control)
     dips = np.abs(np.diff(np.diff(bound) / steps)) * np.minimum(steps[1:], steps[:-1]) / 2
-    slack = max(_negligible(evidence.step), np.nan_to_num(dips).max(initial=0))
+    slack = max(evidence.negligible(), np.nan_to_num(dips).max(initial=0))
     at = np.array([run.inputs[problem.control] for run in done])
     sides = np.searchsorted(control, at, "right") - 1, np.searchsorted(control, at, "left")
     bounds = np.array([bound.take(side, mode="clip") for side in sides])
@@ -203,19 +161,3 @@ def _unexplored(evidence: Evidence) -> Iterator[Finding]:
             "Make runs there with `pbo verify --at`. If they fail, mend the cause, or narrow the "
             "control's range.",
         )
-
-
-def _all_run(evidence: Evidence) -> bool:
-    """Whether a discrete space has no allowed setting left to run, going by a large sample."""
-    space = evidence.problem.space
-    if any(setting.count == np.inf for setting in space.settings):
-        return False
-    sample = space.decode(space.design(500, np.random.default_rng(0)))
-    made = [space.parse(run.inputs) for run in evidence.runs]
-    return all(point in made for point in sample)
-
-
-def _negligible(step: Step) -> float:
-    """A difference too small to see on the plot."""
-    band = step.band()[1:]
-    return 0.005 * float(np.nanmax(band) - np.nanmin(band)) + 1e-9 * float(np.nanmax(np.abs(band)))

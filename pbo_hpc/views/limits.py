@@ -1,8 +1,7 @@
 """The requirements as limits on quantities, and what a profile says of them."""
 
 import ast
-from collections.abc import Iterator
-from itertools import groupby, pairwise
+from itertools import groupby
 from operator import itemgetter
 
 import numpy as np
@@ -11,6 +10,7 @@ from pbo_hpc.formulas.arithmetic import evaluate
 from pbo_hpc.formulas.syntax import names_in, parse
 from pbo_hpc.problem import Problem
 from pbo_hpc.problem.reading import band_columns
+from pbo_hpc.space.linear import conditions
 from pbo_hpc.store.steps import Step
 
 ACTIVE = "active_limits"
@@ -64,19 +64,6 @@ def where_active(problem: Problem, step: Step) -> dict[str, str]:
         places_text = problem.with_unit(", ".join(stretches), control)
         found[line.text] = f"active at {control} = {places_text}" if stretches else "never active"
     return found
-
-
-def conditions(node: ast.expr) -> Iterator[ast.expr]:
-    """The parts that must all hold: `1 < a < 2 and b > 0` has three."""
-    match node:
-        case ast.BoolOp(op=ast.And(), values=parts):
-            for part in parts:
-                yield from conditions(part)
-        case ast.Compare(left=first, ops=operators, comparators=rest):
-            for operator, (left, right) in zip(operators, pairwise([first, *rest]), strict=True):
-                yield ast.Compare(left, [operator], [right])
-        case _:
-            yield node
 
 
 def limit_of(condition: ast.expr) -> tuple[str, str]:

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pbo_hpc.diagnostics.checks import Evidence
+from pbo_hpc.diagnostics.checks import find_warnings
+from pbo_hpc.diagnostics.evidence import Evidence
 from pbo_hpc.problem import Problem
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
@@ -74,20 +75,20 @@ FLAWS = {
 @pytest.mark.parametrize("flaw", FLAWS)
 def test_a_flaw_raises_its_warning(flaw, sign):
     good = sound(sign)
-    assert good.warnings() == []
-    warning = replace(good, **FLAWS[flaw](good)).warnings()[0]
+    assert find_warnings(good) == []
+    warning = find_warnings(replace(good, **FLAWS[flaw](good)))[0]
     assert flaw in warning.text
     assert warning.remedy
 
 
 def test_a_wide_band_hides_the_shape_and_is_no_less_true():
     wide = replace(sound(), step=step(1, width=0.5))
-    assert (wide.hides_shape(), wide.warnings(), sound().hides_shape()) == (True, [], False)
+    assert (wide.hides_shape(), find_warnings(wide), sound().hides_shape()) == (True, [], False)
 
 
 def test_a_run_that_breaks_a_requirement_may_beat_the_band():
     good = sound()
-    assert replace(good, **with_run(good, 0.3, mach=3.0)).warnings() == []
+    assert find_warnings(replace(good, **with_run(good, 0.3, mach=3.0))) == []
 
 
 def test_no_run_is_asked_for_where_the_requirements_allow_none():
@@ -96,8 +97,8 @@ def test_no_run_is_asked_for_where_the_requirements_allow_none():
     gap = {name: list(np.where(np.array(control[1]) > 6, np.nan, cells)) for name, cells in band}
     runs = [run for run in good.runs if run.inputs["length"] < 6]
     cut = replace(good, runs=runs, step=replace(good.step, profile=dict([control]) | gap))
-    assert cut.warnings() == []
-    (warning,) = replace(cut, runs=good.runs).warnings()
+    assert find_warnings(cut) == []
+    (warning,) = find_warnings(replace(cut, runs=good.runs))
     assert "meets the requirements where the profile has a gap" in warning.text
 
 
@@ -109,5 +110,5 @@ def test_a_small_discrete_space_that_is_all_run_needs_no_more_runs():
     runs = [Run(1, point, status="done", outputs={"loss": 5.0}) for point in points]
     ends = {name: cells[::40] for name, cells in step(1).profile.items()}
     whole = replace(sound(), problem=problem, runs=runs, step=replace(step(1), profile=ends))
-    assert whole.warnings() == []
-    assert "Only 3 runs" in replace(whole, runs=runs[:3]).warnings()[0].text
+    assert find_warnings(whole) == []
+    assert "Only 3 runs" in find_warnings(replace(whole, runs=runs[:3]))[0].text

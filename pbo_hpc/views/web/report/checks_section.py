@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pbo_hpc.diagnostics.checks import Evidence, covered
+from pbo_hpc.diagnostics.checks import find_warnings
+from pbo_hpc.diagnostics.evidence import Evidence, covered
 from pbo_hpc.views.labels import band_tip, with_units
 from pbo_hpc.views.limits import limited
 from pbo_hpc.views.plots import panels
@@ -32,7 +33,7 @@ def gather_evidence(results: Results) -> Evidence:
 def checks(evidence: Evidence) -> Section:
     weights = sorted(evidence.step.weights.items(), key=lambda entry: -entry[1])
     return {
-        "warnings": evidence.warnings(),
+        "warnings": find_warnings(evidence),
         "wide": evidence.hides_shape(),
         "convergence": _convergence(evidence),
         "predictions": [_predictions(evidence, name) for name in evidence.checks],

@@ -17,8 +17,9 @@ from pbo_hpc.views.plots import series
 from pbo_hpc.views.results import Results, compared
 from pbo_hpc.views.saving import check_destination, save
 from pbo_hpc.views.snapshot import Snapshot
-from pbo_hpc.views.web import charts, report_checks, report_profile, report_runs
+from pbo_hpc.views.web import charts
 from pbo_hpc.views.web.pages import TEMPLATES, Section
+from pbo_hpc.views.web.report import checks_section, profile_section, runs_section
 
 
 def write_report(
@@ -73,13 +74,13 @@ def _sections(results: Results, others: Mapping[str, Results]) -> Section:
     sections: Section = {"checks": None, "answer": None, "cases": {}}
     step, steps = None, {}
     if results.optimizer.has_model:
-        step, evidence = results.detailed, report_checks.gather_evidence(results)
+        step, evidence = results.detailed, checks_section.gather_evidence(results)
         steps = {case: other.detailed for case, other in others.items()}
-        sections["checks"] = report_checks.checks(evidence)
-        sections["answer"] = report_profile.answer(results)
-        sections["details"] = sections["answer"] and report_profile.details(results)
+        sections["checks"] = checks_section.checks(evidence)
+        sections["answer"] = profile_section.answer(results)
+        sections["details"] = sections["answer"] and profile_section.details(results)
         sections["cases"] = {
-            case: (other.problem.requirements, report_profile.answer(other))
+            case: (other.problem.requirements, profile_section.answer(other))
             for case, other in others.items()
         }
     results.warn(step.outliers if step else ())
@@ -89,9 +90,9 @@ def _sections(results: Results, others: Mapping[str, Results]) -> Section:
         "problem": problem,
         "profile": profile.fill(series.profile_layers(problem, runs, step, list(steps.values()))),
         "widest": replace(snapshot, step=step).widest_in_words(),
-        "failures": report_runs.failures(results),
-        "timeline": report_runs.attempts_in_time(snapshot),
-        "runs": report_runs.run_table(snapshot, step.outliers if step else ()),
+        "failures": runs_section.failures(results),
+        "timeline": runs_section.attempts_in_time(snapshot),
+        "runs": runs_section.run_table(snapshot, step.outliers if step else ()),
         "plan": snapshot.settings["campaign"]
         | {"initial": rebuild(snapshot.settings, before).initial},
     }
