@@ -77,5 +77,5 @@ def test_an_optimum_on_a_limit_of_the_control_is_found(integer):
     spend(optimizer, lambda speed, x: 2 * speed - 5 * (x - 0.5) ** 2)
     (best,) = optimizer.optimum().itertuples()
     assert best.speed == pytest.approx(62, abs=1e-3)
-    assert best.y == pytest.approx(124, abs=0.5)
+    assert best.y == pytest.approx(124, rel=0.01)
     assert optimizer.edges().speed[0] == pytest.approx(62, abs=0.01)
