@@ -41,7 +41,7 @@ class Fit:
 
     chains: Mapping[str, Array] = field(default_factory=dict)
     scores: Array = field(default_factory=lambda: np.zeros(0))
-    seen: int = 0  # how many runs the chains have seen
+    seen: int = 0  # how many runs had succeeded when the chains last advanced
     digest: int = 0  # of those runs
 
     @property
@@ -50,21 +50,21 @@ class Fit:
 
     @classmethod
     def of(cls, chains: Mapping[str, Array], scores: Array, group: Group) -> "Fit":
-        return cls(chains, scores, len(group.x), _digest(group, len(group.x)))
+        return cls(chains, scores, len(group.kept), _digest(group, len(group.kept)))
 
     def holds(self, group: Group) -> bool:
         """Chains that have seen other data, or far less, can be stuck where those put them."""
-        return len(group.x) <= 2 * self.seen and self.digest == _digest(group, self.seen)
+        return len(group.kept) <= 2 * self.seen and self.digest == _digest(group, self.seen)
 
     def is_current(self, group: Group) -> bool:
-        return self.seen == len(group.x) and self.holds(group)
+        return self.seen == len(group.kept) and self.holds(group)
 
 
 def refit(task: tuple[Fit, Mapping[str, Surrogate], Group, Seed]) -> Fit:
     """Carry the chains on to the runs as they are now."""
     fit, surrogates, group, seed = task
     x, y, rng = group.x, group.y, np.random.default_rng(seed)
-    chains, scores, seen = dict(fit.chains), fit.scores, fit.seen
+    chains, scores, seen = dict(fit.chains), fit.scores, int(group.kept[: fit.seen].sum())
     with one_thread():
         if not fit.holds(group):
             chains, scores, seen = {}, np.zeros(len(surrogates)), len(x)
@@ -112,10 +112,4 @@ def _forecasts(surrogate: Surrogate, group: Group, chain: Array, first: int) -> 
 
 
 def _digest(group: Group, runs: int) -> int:
-    """A checksum of the first runs' settings, their outputs' order, and which are logarithms.
-
-    Unlike the outputs themselves, their order is the same however they are standardized.
-    """
-    order = np.argsort(group.y[..., :runs], kind="stable")
-    logs = bytes(bool(scale.log) for scale in group.scales.values())
-    return zlib.crc32(order.tobytes() + logs, zlib.crc32(group.x[:runs].tobytes()))
+    return zlib.crc32(group.checksums[:runs].tobytes())

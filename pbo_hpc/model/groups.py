@@ -1,5 +1,6 @@
 """Modelled outputs in groups. Those in a group share a surrogate's parameters and factorization."""
 
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -102,11 +103,18 @@ class Group:
     x: Array
     y: Array
     scales: Mapping[str, Scale]
+    kept: Array  # which of the successful runs those are
+    checksums: Array  # of each successful run, kept or not
 
     @classmethod
-    def of(cls, x: Array, values: Mapping[str, Array], scales: Mapping[str, Scale]) -> "Group":
-        y = np.vstack([scale.standardize(values[name]) for name, scale in scales.items()])
-        return cls(x, y[0] if len(y) == 1 else y, scales)
+    def of(
+        cls, x: Array, values: Mapping[str, Array], scales: Mapping[str, Scale], kept: Array
+    ) -> "Group":
+        y = np.vstack([scale.standardize(values[name][:, kept]) for name, scale in scales.items()])
+        rows = np.column_stack([x, *(values[name].T for name in scales)])
+        logs = zlib.crc32(bytes(bool(scale.log) for scale in scales.values()))
+        checksums = np.array([zlib.crc32(row.tobytes(), logs) for row in rows])
+        return cls(x[kept], y[0] if len(y) == 1 else y, scales, kept, checksums)
 
     @property
     def parts(self) -> int:

@@ -158,7 +158,7 @@ class Model:
                 sign=problem.sign if is_objective else 1,
                 bounds=problem.bounds.get(name),
             )
-        return Group.of(self.x[~self.screening.aside], values, scales)
+        return Group.of(self.x, self.data.modelled, scales, ~self.screening.aside)
 
     def _choices_are_due(self) -> bool:
         memory, keys = self.memory, [_key(forms) for forms in self.data.forms]

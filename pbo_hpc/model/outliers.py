@@ -22,8 +22,9 @@ NEAR = 0.02  # a run this close can confirm an outlier alone
 ALONG = 0.25  # how far along the control a confirmed find is followed up
 FEWEST_RUNS = 5
 # An outlier is further from its forecast than so many deviations, or than a Student t is with this
-# chance if runs are few, and then by a further half of the outputs' own deviation.
-DEVIATIONS, CHANCE = 10.0, 1e-8
+# chance if runs are few, and then by a further half of the outputs' own deviation. Its error is also
+# APART times that of any run that stays.
+DEVIATIONS, CHANCE, APART = 10.0, 1e-8, 10.0
 MOST_SINGLED_OUT = 3  # by leave-one-out; each costs a fit
 ALIKE = 3.0  # a confirmed outlier vouches for others that are up to this many times as far out
 
@@ -108,20 +109,21 @@ def _wild(x: Array, values: Array, usable: Array) -> tuple[Array, Array]:
         reach = max(DEVIATIONS, -stdtrit(rest.sum() - 1, CHANCE))
         low, middle, high = Reference.fit(x, values, rest).forecasts(reach)
         misses, size = values - middle, np.ptp(values[:, rest])
+        room = np.where(misses > 0, high - middle, middle - low)
         with np.errstate(over="ignore"):
-            excess = np.linalg.norm((values - values.clip(low, high)) / size, axis=0)
-        wild = usable & (excess > 0.5 * np.linalg.norm((values[:, rest] / size).std(axis=1)))
-        # One wild run among the rest widens every forecast, so try without the most surprising.
-        with np.errstate(over="ignore"):
-            room = np.where(misses > 0, high - middle, middle - low) / reach
-            errors = np.linalg.norm(misses / size, axis=0) / (
-                np.linalg.norm(room / size, axis=0) + 1e-12
-            )
-        worst = np.where(rest, errors, 0).argmax()
-        if errors[worst] < 3 or rest.sum() <= FEWEST_RUNS:
+            miss, room = (np.linalg.norm(each / size, axis=0) for each in (misses, room))
+        spread = np.linalg.norm((values[:, rest] / size).std(axis=1))
+        wild = suspects & (miss > room + 0.5 * spread)
+        # One wild run among the rest widens every forecast, so try without one that makes up
+        # much of their squared error.
+        errors = np.where(rest, reach * miss / (room + 1e-12), 0)
+        if errors.max() < np.sqrt(0.4 * rest.sum()) or rest.sum() <= FEWEST_RUNS:
             break
-        suspects[worst] = True
-    return wild & ~rest, misses
+        suspects[errors.argmax()] = True
+    # Real outputs often have long tails, in which each error is a few times the one before.
+    while (tail := wild & (miss < APART * miss[usable & ~wild].max())).any():
+        wild &= ~tail
+    return wild, misses
 
 
 def _real(x: Array, values: Array, wild: Array, misses: Array, believed: Array) -> Array:

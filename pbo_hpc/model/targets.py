@@ -6,6 +6,7 @@ They come as (1 + limits, count, points), standardized: a lower objective is bet
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -89,6 +90,10 @@ class Targets:
 
     def _bounded(self, index: int, values: Array) -> Array:
         """For values of which lower is better."""
-        seen = self.observed[index] * (-1 if index else 1)
-        reach = FURTHEST * max(np.ptp(seen), 1.0)
-        return np.maximum(np.fmin(values, max(seen.max(), 0) + reach), min(seen.min(), 0) - reach)
+        return np.maximum(np.fmin(values, self._ends[index, 1]), self._ends[index, 0])
+
+    @cached_property
+    def _ends(self) -> Array:
+        seen = np.vstack([self.observed[:1], -self.observed[1:]])
+        reach = FURTHEST * np.maximum(np.ptp(seen, axis=1), 1.0)
+        return np.column_stack([seen.min(1, initial=0) - reach, seen.max(1, initial=0) + reach])

@@ -57,6 +57,13 @@ def test_real_outputs_are_kept(function):
     assert sum(len(aside(x, function(x))) for x in designs) <= 2
 
 
+def test_the_long_tail_of_a_real_output_is_kept():
+    """The force in a shallow strut grows without bound towards one corner of the box."""
+    designs = [design(seed, 60, 4) for seed in SEEDS]
+    forces = [(x[:, 0] - 0.4) / (0.03 + x[:, 1] + x[:, 2] ** 2) / (0.2 + x[:, 3]) for x in designs]
+    assert sum(len(aside(x, force)) for x, force in zip(designs, forces, strict=True)) <= 6
+
+
 def test_a_check_confirms_or_refutes_a_good_result_and_clears_no_error_code():
     for x in map(design, SEEDS):
         x = np.vstack([x, x[0] + BESIDE / 2])
