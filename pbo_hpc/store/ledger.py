@@ -29,7 +29,8 @@ class Ledger:
     `settings` is the campaign file as last accepted, or None before the first start. `endings`
     says how each controller that could still write ended. `damage` names the files that were bad,
     and that their twins stood in for; a writer mends them. `was` holds the inputs that were added
-    later, with the value that the earlier runs were given.
+    later, with the value that the earlier runs were given. `edited_at` is how many results
+    there were when the problem was last changed.
     """
 
     def __init__(self, home: Home, lease: Lease | None = None) -> None:
@@ -40,6 +41,7 @@ class Ledger:
         self.damage: list[str] = []
         self.was: dict[str, Any] = {}
         self.upgraded = 0.0
+        self.edited_at = 0
         self.rows = 0
         self._lease = lease
         if not home.state.exists():
@@ -107,7 +109,9 @@ class Ledger:
         self.rows += 1
         match entry["kind"]:
             case "settings":
-                self.settings = entry["settings"]
+                old, self.settings = self.settings, entry["settings"]
+                if old and _problem(old) != _problem(entry["settings"]):
+                    self.edited_at = len(self.results())
             case "closed":
                 self.endings.append({**entry, "row": self.rows})
             case "filled":
@@ -148,3 +152,7 @@ class Ledger:
         if self._lease:
             path.parent.mkdir(parents=True, exist_ok=True)
             files.replace(path, twin.read_bytes())
+
+
+def _problem(settings: dict[str, Any]) -> list[Any]:
+    return [settings.get(table) or {} for table in ("control", "inputs", "objective", "formulas")]

@@ -91,6 +91,7 @@ def test_any_formula_of_the_stored_outputs_may_become_the_objective(used):
         used.edit(formulas={"cost": formula}, objective={"minimize": "cost"})
         run = reopen(used).runs[2]
     assert campaign_of(used).problem.value(run) == pytest.approx(10)
+    assert used.ledger().edited_at == 2
 
 
 def test_a_stored_objective_does_not_outlive_its_formula(rig):
