@@ -49,7 +49,7 @@ def time_steps(knowing: Callable[[int], ProfileOptimizer], total: int, steps: in
         optimizer.restore(state)
         optimizer.ask(1)
         asked = time.process_time()
-        optimizer.estimate()
+        optimizer.working_estimate()
         state = optimizer.state()
         seconds.append([asked - started, time.process_time() - started])
     point, whole = np.median(seconds[1:], axis=0)
