@@ -15,7 +15,7 @@ import numpy as np
 from pbo_hpc import formatting
 from pbo_hpc.diagnostics import BandHistory, successes
 from pbo_hpc.store.format import BAND
-from pbo_hpc.store.home import Home
+from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.steps import Arrays, Step, Steps, digest
 from pbo_hpc.store.table import Damage
 from pbo_hpc.views.labels import round_values
@@ -37,14 +37,15 @@ def rows_of(columns: Columns) -> list[Row]:
     return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
 
 
-def read_history(home: Home) -> BandHistory:
-    """The earlier profiles, or none of them if their record is damaged."""
+def read_history(ledger: Ledger) -> BandHistory:
+    """The earlier profiles of today's problem, or none of them if their record is damaged."""
     try:
-        stored = Steps(home).history()
+        stored = Steps(ledger.home).history()
     except Damage:
         return {}
     bands = np.stack([stored[name] for name in BAND], axis=1)
-    return {int(runs): band for runs, band in zip(stored["runs"], bands, strict=True)}
+    steps = zip(stored["runs"], bands, strict=True)
+    return {int(runs): band for runs, band in steps if runs > ledger.edited_at}
 
 
 def compared(snapshot: Snapshot, require: Sequence[str]) -> dict[str, "Results"]:

@@ -13,8 +13,10 @@ from pbo_hpc.errors import InputError
 from pbo_hpc.problem import Problem
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.lease import Lease
+from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.views.limits import limit_values
 from pbo_hpc.views.other_limits import alternatives, merged
+from pbo_hpc.views.results import read_history
 from pbo_hpc.views.snapshot import Snapshot
 from pbo_hpc.views.tables.export import profile_csv
 from pbo_hpc.views.terminal import status
@@ -96,6 +98,15 @@ def test_a_stored_profile_goes_out_of_date_with_a_formula(study):
     assert Snapshot.read(study.out, study.file).valid_step
     study.edit(formulas={"total": "loss - mach"})
     assert Snapshot.read(study.out, study.file).valid_step is None
+
+
+def test_profiles_from_before_an_edit_are_not_compared_with_todays(copied):
+    with Lease(copied) as lease:
+        ledger = Ledger(copied, lease)
+        assert list(read_history(ledger)) == [20, 40]
+        objective = ledger.settings["objective"] | {"require": ["mach < 0.3"]}
+        ledger.commit({"kind": "settings", "settings": ledger.settings | {"objective": objective}})
+        assert read_history(ledger) == {}
 
 
 def test_the_profile_under_another_limit_is_exported(study):

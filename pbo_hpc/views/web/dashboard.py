@@ -49,10 +49,10 @@ class CampaignTab:
         frozen = copy.copy(ledger)
         frozen.runs = dict(ledger.runs)
         snapshot, feed = Snapshot(frozen, step, heartbeat), self._feed
-        history = feed.frame.history if feed.frame else read_history(ledger.home)
+        history = feed.frame.history if feed.frame else read_history(ledger)
         if feed.viewers:
             self._runs.update(snapshot)
-        newest = {step.runs: step.band()} if step else {}
+        newest = {step.runs: step.band()} if step and step.runs > ledger.edited_at else {}
         token = feed.frame.token if feed.frame else ""
         with suppress(OSError):  # as in the moment when it is being replaced
             token = dashboard_access.token(ledger.home)

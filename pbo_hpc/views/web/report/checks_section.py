@@ -24,7 +24,7 @@ def gather_evidence(results: Results) -> Evidence:
         results.problem,
         [run for run in results.runs if run.number not in step.outliers],
         step,
-        {} if snapshot.edit.tables else read_history(snapshot.ledger.home),
+        {} if snapshot.edit.tables else read_history(snapshot.ledger),
         {name: optimizer.leave_one_out(name)[trusted] for name in names},
         optimizer.initial,
     )
