@@ -32,11 +32,18 @@ _FORGIVE_SIGPIPE = "".join(
     f'function {tool} {{ command {tool} "$@" || return $(($? == 141 ? 0 : $?)); }}; '
     for tool in _TEXT_TOOLS
 )
+# A bare `wait` hides its jobs' exit codes. 143 is a helper that the command has ended with `kill`,
+# and 127 a job that it has already waited for.
+_STRICT_WAIT = (
+    'function wait { local job code=0; if (($#)); then builtin wait "$@" || code=$?; else '
+    "for job in $(jobs -p) ${!-}; do builtin wait $job 2>&- || "
+    "code=$(($? == 143 || $? == 127 ? code : $?)); done; builtin wait; fi; return $code; }; "
+)
 
 
 def bash(command: str) -> list[str]:
     """The arguments that run a filled command. Without `set +e`, its first error ends it."""
-    strict = "" if re.search(r"\bset +\+(e|o errexit)", command) else _STOP_AT_ERRORS
+    strict = "" if re.search(r"\bset +\+(e|o errexit)", command) else _STOP_AT_ERRORS + _STRICT_WAIT
     return ["bash", "-o", "pipefail", "-c", _FORGIVE_SIGPIPE + strict + command]
 
 

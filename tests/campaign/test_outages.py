@@ -4,7 +4,7 @@ from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pbo_hpc.campaign.controller import outages
@@ -49,6 +49,7 @@ def simulate(tmp_path, machine, runs=20, parallel=1, transient_is_set=False):
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
+@example(first=7, length=5, parallel=1, bad={2, 3, 4, 5}, fault=BROKEN)  # it hits the repeats
 @given(
     first=st.integers(2, 16),
     length=st.integers(outages.STREAK, 25),

@@ -182,7 +182,8 @@ class Controller:
         return min(self._allowance().runs, self._quota)
 
     def _report(self, stop: Stop, delay: str) -> None:
-        delay = self._advice().note or delay
+        if (advice := self._advice()).check or time.time() < advice.until:
+            delay = advice.note
         if stop:
             self.lease.say(state="stopping", note=_STOPPING[stop])
         elif delay and not any(each.claim for each in self.running):

@@ -4,6 +4,7 @@ A transient fault says so itself. Otherwise, a streak of failures is tested with
 that has succeeded is made again. If that fails too, the failures are not the designs'.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -128,12 +129,15 @@ def _streaks(tries: list[Try]) -> list[list[Try]]:
 
 
 def _repeated(streaks: list[list[Try]]) -> list[Try]:
-    """The failures of runs that had failed before, although another run succeeded in between."""
-    repeated, earlier = [], set[int]()
+    """Failures that came again, with a success in between: in the same words, or a third time."""
+    repeated, earlier = [], defaultdict[int, list[str]](list)
     for streak in streaks:
         failures = [each for each in streak if each.status == "failed" and not each.launch.check]
-        repeated += [each for each in failures if each.run.number in earlier]
-        earlier |= {each.run.number for each in failures}
+        for each in failures:
+            if _kind(each) in (kinds := earlier[each.run.number]) or len(set(kinds)) > 1:
+                repeated.append(each)
+        for each in failures:
+            earlier[each.run.number].append(_kind(each))
     return repeated
 
 
