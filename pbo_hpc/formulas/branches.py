@@ -28,7 +28,7 @@ def branches(node: ast.expr, values: Values, sign: int = 1) -> np.ndarray:
         return value
     found = join([sign * evaluate(node, known | {kink: options[kink][1]}) for kink in kinks])
     # A branch above the value belongs to a kink that opens downwards, and does not bind.
-    return np.nan_to_num(np.minimum(found, value), nan=-np.inf, posinf=np.inf, neginf=-np.inf)
+    return np.fmax(np.minimum(found, value), -np.inf)
 
 
 def violations(node: ast.expr, values: Values) -> Iterator[np.ndarray]:

@@ -22,8 +22,8 @@ NEAR = 0.02  # a run this close can confirm an outlier alone
 ALONG = 0.25  # how far along the control a confirmed find is followed up
 FEWEST_RUNS = 5
 # An outlier is further from its forecast than so many deviations, or than a Student t is with this
-# chance if runs are few, and then by a further half of the outputs' own deviation. Its error is also
-# APART times that of any run that stays.
+# chance if runs are few, and then by a further half of the outputs' own deviation. Its error is
+# also APART times that of any run that stays.
 DEVIATIONS, CHANCE, APART = 10.0, 1e-8, 10.0
 MOST_SINGLED_OUT = 3  # by leave-one-out; each costs a fit
 ALIKE = 3.0  # a confirmed outlier vouches for others that are up to this many times as far out

@@ -8,24 +8,28 @@ regression across the draws. That gives, for each slice,
 
 the knowledge gradient plus the fall in deviation at the recommended setting. Each slice's gain is
 weighted by its present error, so their sum follows the fall in the profile's squared error.
+
+An active limit adds a third part: a recommendation keeps some deviations within it, which costs
+less once a run has made them smaller.
 """
 
 import numpy as np
 
 from pbo_hpc.profile.method_parts import Situation
+from pbo_hpc.profile.search.polish import SAFETY
 from pbo_hpc.surrogates.base import Array
 
 TRIED = 400  # candidates considered for the run
 NODES = ((-2.3, 0.03), (-1.0, 0.3), (1.0, 0.3), (2.3, 0.03))  # values of Z, and their weights
-# One step of foresight undervalues a new basin, which later runs can descend. So Z is stretched,
-# by this much at first and by nothing when the budget ends.
-BOLDNESS = 1.5
+# Z is stretched, by the first factor at the start and by the second when the budget ends. One step
+# of foresight undervalues a new basin while later runs can descend it, and then overvalues it.
+BOLDNESS = (2.5, 0.2)
 FAR_OUTSIDE = 10.0  # deviations past a limit, beyond which the penalty grows no more
 REACH = 0.4  # along the control; correlations beyond it are mostly chance
 
 
 def acquire(situation: Situation, rng: np.random.Generator) -> tuple[int, int]:
-    values, weights = _penalized(situation)
+    values, weights, worth = _penalized(situation)
     draws = _capped(values)
     count, slices, width = draws.shape
     mean = draws.mean(axis=0)
@@ -35,7 +39,7 @@ def acquire(situation: Situation, rng: np.random.Generator) -> tuple[int, int]:
     shifts = (spread.T @ surprises / count).reshape(slices, width, -1)
 
     excess = (mean - mean.min(axis=1, keepdims=True)).astype(np.float32)[:, :, None]
-    boldness = 1 + BOLDNESS * (1 - situation.spent)
+    boldness = np.interp(situation.spent, [0, 1], BOLDNESS)
     knowledge = -sum(weight * (excess + z * boldness * shifts).min(axis=1) for z, weight in NODES)
 
     recommended = np.arange(slices), mean.argmin(axis=1)
@@ -44,13 +48,17 @@ def acquire(situation: Situation, rng: np.random.Generator) -> tuple[int, int]:
     sharpening = deviation - np.sqrt(np.maximum(deviation**2 - shifts[recommended] ** 2, 0))
 
     error = deviation + (there - draws.min(axis=2)).mean(axis=0)[:, None]
+    for margin, value in zip(situation.margins, worth, strict=True):
+        left = _deviations_left(margin[:, *recommended], margin.reshape(count, -1)[:, tried])
+        kept_back = SAFETY * value[:, None]
+        sharpening, error = sharpening + kept_back * (1 - left), error + kept_back
     apart = situation.grid[:, None] - situation.grid[tried // width]
     gain = weights[:, None] * error * (knowledge + sharpening) * np.exp(-0.5 * (apart / REACH) ** 2)
     return divmod(int(tried[gain.sum(axis=0).argmax()]), width)
 
 
-def _penalized(situation: Situation) -> tuple[Array, Array]:
-    """The objective's draws plus a price for breaking a limit, and each slice's weight.
+def _penalized(situation: Situation) -> tuple[Array, Array, Array]:
+    """The objective's draws with a price on broken limits; the slices' weights; the limits' worth.
 
     The candidates of a slice are the draws' minimizers. They scatter about a limit by about its
     deviation, so the scatter of their mean objective is what one deviation of the limit is worth.
@@ -59,14 +67,25 @@ def _penalized(situation: Situation) -> tuple[Array, Array]:
     """
     objective, margins = situation.objective, situation.margins
     if not len(margins):
-        return objective, np.ones(len(situation.grid))
-    deviations = np.median(margins.std(axis=1), axis=2)[:, None, :, None]
-    violation = np.clip(-margins / (deviations + 1e-12), 0, FAR_OUTSIDE).max(axis=0)
+        return objective, np.ones(len(situation.grid)), margins[:, 0]
+    deviations = margins.std(axis=1) + 1e-12
+    typical = np.median(deviations, axis=2)[:, None, :, None]
+    violation = np.clip(-(margins / typical).min(axis=0), 0, FAR_OUTSIDE)
     capped = _capped(objective)
     quartiles = np.quantile(capped.mean(axis=0), [0.25, 0.75], axis=1)
     price = 1.5 * (quartiles[1] - quartiles[0]) + np.median(capped.std(axis=0), axis=1)
     possible = ((violation < 0.5) & np.isfinite(objective)).any(axis=2).mean(axis=0)
-    return objective + price[:, None] * violation, possible
+    active = np.median(margins.mean(axis=1) / deviations, axis=2) < SAFETY
+    worth = active * price / (2 * np.maximum(active.sum(axis=0), 1))
+    return objective + price[:, None] * violation, possible, worth
+
+
+def _deviations_left(there: Array, tried: Array) -> Array:
+    """The share of each column's deviation that is left once a tried one is known."""
+    first, second = (
+        (each - each.mean(axis=0)) / (each.std(axis=0) + 1e-30) for each in (there, tried)
+    )
+    return np.sqrt(np.maximum(1 - (first.T @ second / len(there)) ** 2, 0))
 
 
 def _capped(draws: Array) -> Array:

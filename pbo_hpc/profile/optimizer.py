@@ -50,8 +50,8 @@ class ProfileOptimizer:
         formulas: named formulas over inputs, outputs and each other.
         outputs: what is known of outputs, such as ``{"loss": {"range": (0, math.inf)}}``.
         runs: the budget. Asking for more than that works.
-        initial: the size of the Latin hypercube start; by default a third of the budget,
-            and at most ten runs an input.
+        initial: the size of the Latin hypercube start; by default two runs an input and two more,
+            and at most a third of the budget.
         seed: the same seed and the same results give the same points.
         method: ``"auto"``, or the published ``"paper"``, ``"pei"``, ``"ei"`` or ``"lhs"``.
         surrogate: ``"auto"``, ``"gp"`` or ``"dgp"``.
@@ -108,7 +108,7 @@ class ProfileOptimizer:
         self._method, self._surrogates = look_up(method, surrogate)
         if initial is None:
             varied = len(set(self.space.input_of_column))
-            initial = min(runs, max(varied + 2, min(runs // 3, 10 * varied)))
+            initial = min(runs, max(varied + 2, min(runs // 3, 2 * varied + 2)))
         initial = _whole("initial", initial, 0, self.runs)
         self.initial = initial if self._method.acquire else self.runs
         self._seed, self._map = _whole("seed", seed, 0, 2**64), map
