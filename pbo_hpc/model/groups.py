@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pbo_hpc.model.decomposition import Decomposition
+from pbo_hpc.model.scales import Scale
 from pbo_hpc.surrogates.base import Array
 
 # Up to so many groups, outputs keep apart. More would make a decision slow, so then the objective's
@@ -58,45 +59,6 @@ def _pooled(groups: Sequence[Names]) -> list[Names]:
 
 
 @dataclass(frozen=True)
-class Scale:
-    """How one output, of any length, is standardized: (h(value) - centre) / size, by entry.
-
-    h is the logarithm of `log` times the value, or the value itself if `log` is 0. A negative size
-    turns the output over, so that lower is better.
-    """
-
-    log: int
-    centre: Array  # (entries, 1, 1)
-    size: Array
-    bounds: tuple[float, float] | None
-
-    @classmethod
-    def of(
-        cls, values: Array, log: int = 0, sign: int = 1, bounds: tuple[float, float] | None = None
-    ) -> "Scale":
-        h = np.log(log * values) if log else values
-        spread = np.ptp(h, axis=1, keepdims=True)
-        # Dividing by the spread first keeps the squares of tiny values above zero.
-        size = spread * (h / np.where(spread, spread, np.inf)).std(axis=1, keepdims=True)
-        centre = np.where(spread, h.mean(axis=1, keepdims=True), h[:, :1])
-        size = np.where(spread, size, 1.0) * sign * (log or 1)
-        return cls(log, centre[..., None], size[..., None], bounds)
-
-    def standardize(self, values: Array) -> Array:
-        h = np.log(self.log * values) if self.log else values
-        return (h - self.centre[..., 0]) / self.size[..., 0]
-
-    def restore(self, draws: Array) -> Array:
-        """Changes the draws (entries, count, points) in place."""
-        draws *= self.size
-        draws += self.centre
-        if self.log:
-            np.exp(np.minimum(draws, 300.0, out=draws), out=draws)
-            draws *= self.log
-        return draws.clip(*self.bounds, out=draws) if self.bounds else draws
-
-
-@dataclass(frozen=True)
 class Group:
     """The data of one surrogate, and the way from its draws back to named outputs."""
 
@@ -112,8 +74,8 @@ class Group:
     ) -> "Group":
         y = np.vstack([scale.standardize(values[name][:, kept]) for name, scale in scales.items()])
         rows = np.column_stack([x, *(values[name].T for name in scales)])
-        logs = zlib.crc32(bytes(bool(scale.log) for scale in scales.values()))
-        checksums = np.array([zlib.crc32(row.tobytes(), logs) for row in rows])
+        kinds = zlib.crc32(bytes(scale.kind for scale in scales.values()))
+        checksums = np.array([zlib.crc32(row.tobytes(), kinds) for row in rows])
         return cls(x[kept], y[0] if len(y) == 1 else y, scales, kept, checksums)
 
     @property

@@ -1,6 +1,6 @@
 """All that is learnt from the finished runs."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,10 +12,11 @@ from pbo_hpc.model.decomposition import Decomposition, Form
 from pbo_hpc.model.ensemble import Block, Effort, Ensemble, Region
 from pbo_hpc.model.failures import Viability
 from pbo_hpc.model.fitting import Fit, Map, State, refit, sample_states
-from pbo_hpc.model.groups import Group, Names, Scale, arrange
+from pbo_hpc.model.groups import Group, Names, arrange
 from pbo_hpc.model.history import History
 from pbo_hpc.model.memory import Memory, key_of
 from pbo_hpc.model.outliers import Screening, screen
+from pbo_hpc.model.scales import Kind, Scale, kinds_for
 from pbo_hpc.model.targets import Targets
 from pbo_hpc.surrogates.base import Array, Surrogate
 
@@ -57,9 +58,11 @@ class Model:
 
     @cached_property
     def groups(self) -> dict[Names, Group]:
-        logs = [name for name in self.data.modelled if self.memory.choices.get(key_of("log", name))]
         joint = all(surrogate.joint for surrogate in self.surrogates.values())
-        return {names: self._group(names, logs) for names in arrange(self.data, joint)}
+        return {
+            names: self._group({name: self._kind(name) if joint else Kind.PLAIN for name in names})
+            for names in arrange(self.data, joint)
+        }
 
     @cached_property
     def forms(self) -> list[Form]:
@@ -148,16 +151,21 @@ class Model:
     def _values(self, names: Names) -> dict[str, Array]:
         return {name: self.data.modelled[name][:, ~self.screening.aside] for name in names}
 
-    def _group(self, names: Names, logs: Collection[str]) -> Group:
-        problem, values, scales = self.data.problem, self._values(names), {}
-        for name in names:
-            is_objective = any([*form.values()] == [name] for form in self.data.forms[0])
-            scales[name] = Scale.of(
-                values[name],
-                log=selection.log_sign(values[name]) if name in logs else 0,
-                sign=problem.sign if is_objective else 1,
-                bounds=problem.bounds.get(name),
-            )
+    def _kind(self, name: str) -> int:
+        return self.memory.choices.get(key_of("scale", name), Kind.LOG)
+
+    def _direction(self, name: str) -> int:
+        """The objective's sign for an output that is all that the objective needs; else 0."""
+        alone = any([*form.values()] == [name] for form in self.data.forms[0])
+        return self.data.problem.sign * (alone and len(self.data.modelled[name]) == 1)
+
+    def _group(self, wanted: Mapping[str, int]) -> Group:
+        """Each output on the kind of scale that is wanted for it, or the nearest that suits it."""
+        scales = {}
+        for name, values in self._values(tuple(wanted)).items():
+            direction, bounds = self._direction(name), self.data.problem.bounds.get(name)
+            kind = kinds_for(values, direction)[: wanted[name] + 1][-1]
+            scales[name] = Scale.of(values, kind, direction, bounds)
         return Group.of(self.x, self.data.modelled, scales, ~self.screening.aside)
 
     def _choices_are_due(self) -> bool:
@@ -166,33 +174,41 @@ class Model:
         return not (recent and all(key in memory.choices for key in keys))
 
     def _with_scales(self) -> "Model":
-        """Fit each group as it is and as logarithms, and give each output the better."""
-        surrogate = next(iter(self.surrogates.values()))
-        tasks, choices = {}, {key_of("log", name): 0 for name in self.data.modelled}
+        """Fit each group on each kind of scale, and give each output the best."""
+        surrogate, tasks = next(iter(self.surrogates.values())), {}
+        objective = self.targets.observed[0]
         for names in self.groups:
             values = self._values(names)
-            for logs in ((), names) if any(map(selection.log_sign, values.values())) else ():
-                key = key_of("trial", *names, *logs)
+            kinds = max((kinds_for(values[name], self._direction(name)) for name in names), key=len)
+            judged = objective <= (np.median(objective) if self._direction(names[0]) else np.inf)
+            for kind in kinds if len(kinds) > 1 else ():
+                key, group = key_of(kind.name, *names), self._group(dict.fromkeys(names, kind))
                 fit, seed = self.memory.fits.get(key, Fit()), (self.seed, self.memory.step, 8, key)
-                tasks[key] = (fit, surrogate, self._group(names, logs), values, seed)
+                tasks[key] = (fit, surrogate, group, values, judged, seed)
         trials = list(self.map(selection.try_scale, list(tasks.values())))
-        for (_, plain), (_, logarithmic) in zip(trials[::2], trials[1::2], strict=True):
-            choices |= {key_of("log", name): int(logarithmic[name] < plain[name]) for name in plain}
+        choices = {}
+        for name in self.data.modelled:
+            if errors := [found[name] for _, found in trials if name in found]:
+                present = min(self._kind(name), len(errors) - 1)
+                choices[key_of("scale", name)] = selection.best(errors, present)
         fits = {key: fit for key, (fit, _) in zip(tasks, trials, strict=True)}
         return self._remembering(fits, choices)
 
     def _with_forms(self) -> "Model":
-        choices = {}
+        choices = {
+            _key(forms): self.memory.choices.get(_key(forms), 0) for forms in self.data.forms
+        }
         for index, forms in enumerate(self.data.forms):
-            errors = [self._error(index, form) for form in forms if len(forms) > 1] or [0.0]
-            choices[_key(forms)] = int(errors[0] - errors[-1] > np.log(selection.WHOLE_WINS))
+            if len(forms) > 1:
+                errors = [self._errors(index, form) for form in forms]
+                choices[_key(forms)] = selection.best(errors, choices[_key(forms)])
         return self._remembering({}, choices, chosen_at=len(self.x))
 
-    def _error(self, index: int, form: Form) -> float:
+    def _errors(self, index: int, form: Form) -> Array:
         targets, count = self.targets.only(index, form), selection.DRAWS
         values = self.leave_one_out(targets, selection.STATES, count)
         draws = np.vstack([targets.evaluate_one(index, each[index], count) for each in values])
-        return selection.log_error(draws, targets.observed[index])
+        return selection.log_errors(draws, targets.observed[index])
 
 
 def _key(forms: Sequence[Form]) -> int:

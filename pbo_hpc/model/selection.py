@@ -1,10 +1,12 @@
-"""Choices that the runs make for the user: logarithms or not, and the parts or the whole.
+"""Choices that the runs make for the user: each output's scale, and the parts or the whole.
 
 Both go by leave-one-out error, as the geometric mean over the runs of the continuous ranked
-probability score. So every run counts alike, however large its output.
+probability score. So every run counts alike, however large its output. An objective's scale is
+judged on the better half of the runs, since a profile lies among those. Until the runs say
+otherwise, logarithms and parts are used.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -15,27 +17,17 @@ from pbo_hpc.surrogates.base import Array, Surrogate
 from pbo_hpc.surrogates.scaling import typical_parts
 
 AGAIN = 1.25  # the choices are made again when the runs have grown by this factor
-# The whole is used in place of the parts if its error is smaller by this factor. Parts have the
-# edge because a crease shows little in the runs, and matters most at the optimum.
-WHOLE_WINS = 1.15
-NARROW = 1.5  # over a smaller ratio of greatest to least, a logarithm is nearly a straight line
+# An option must cut the error by this factor, even after allowing so many standard errors, to
+# replace the present one. The errors are noisy, and a change restarts the chains.
+WINS, DOUBT = 1.1, 1.5
 STATES, DRAWS = 4, 16  # behind each error
 
 
-def log_sign(values: Array) -> int:
-    """The sign that all the values have, if their logarithm is worth a try; else 0."""
-    for sign in (1, -1):
-        sizes = sign * values
-        if (sizes > 0).all() and (sizes.max(axis=1) > NARROW * sizes.min(axis=1)).any():
-            return sign
-    return 0
-
-
 def try_scale(
-    task: tuple[Fit, Surrogate, Group, Mapping[str, Array], Seed],
-) -> tuple[Fit, dict[str, float]]:
+    task: tuple[Fit, Surrogate, Group, Mapping[str, Array], Array, Seed],
+) -> tuple[Fit, dict[str, Array]]:
     """Bring a chain that serves only this comparison up to date, and find each output's error."""
-    fit, surrogate, group, values, seed = task
+    fit, surrogate, group, values, judged, seed = task
     rng, chain = np.random.default_rng(seed), fit.chains.get("gp") if fit.holds(group) else None
     with one_thread():
         for _ in range(1 if chain is None else 2):
@@ -47,14 +39,25 @@ def try_scale(
     for name, observed in values.items():
         parts = typical_parts(observed)
         pooled = np.concatenate([each[name][parts] for each in draws], axis=1)
-        errors[name] = log_error(pooled.transpose(1, 0, 2), observed[parts])
+        by_part = log_errors(pooled.transpose(1, 0, 2)[..., judged], observed[parts][:, judged])
+        errors[name] = by_part.mean(axis=0)
     return Fit.of({"gp": chain}, np.zeros(1), group), errors
 
 
-def log_error(draws: Array, observed: Array) -> float:
-    """The mean logarithm of the score, for draws (count, ...) of what was observed (...)."""
+def log_errors(draws: Array, observed: Array) -> Array:
+    """The logarithm of the score, for draws (count, ...) of each thing that was observed (...)."""
     count = len(draws)
     weights = (2 * np.arange(count) - count + 1) / count**2
     scores = np.abs(draws - observed).mean(axis=0)
     scores -= np.tensordot(weights, np.sort(draws - observed, axis=0), 1)
-    return float(np.log(np.maximum(scores, 1e-12 * np.ptp(observed) + 1e-300)).mean())
+    return np.log(np.maximum(scores, 1e-12 * np.ptp(observed) + 1e-300))
+
+
+def best(errors: Sequence[Array], present: int) -> int:
+    """The option with the least error, if it is clearly less than that of the `present` one.
+
+    Each option has `log_errors` for the same runs.
+    """
+    gains = errors[present] - np.array(errors)
+    clear = gains.mean(axis=1) - DOUBT * gains.std(axis=1) / np.sqrt(gains.shape[1])
+    return int(clear.argmax()) if clear.max() > np.log(WINS) else present

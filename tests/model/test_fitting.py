@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from pbo_hpc.model.fitting import LARGEST_MOVE, MEMORY, Fit, refit, sample_states
-from pbo_hpc.model.groups import Group, Scale
-from pbo_hpc.model.selection import log_error
+from pbo_hpc.model.groups import Group
+from pbo_hpc.model.scales import Scale
+from pbo_hpc.model.selection import best, log_errors
 from pbo_hpc.surrogates.warped import WarpedGP
 
 
@@ -32,4 +33,11 @@ def test_the_error_is_the_continuous_ranked_probability_score():
     """For a standard normal forecast of its own mean, that is (√2 - 1) / √π."""
     draws = np.random.default_rng(0).standard_normal((20_000, 3))
     expected = (np.sqrt(2) - 1) / np.sqrt(np.pi)
-    assert np.exp(log_error(draws, np.zeros(3))) == pytest.approx(expected, rel=0.02)
+    assert np.exp(log_errors(draws, np.zeros(3))) == pytest.approx(expected, rel=0.03)
+
+
+def test_only_a_clear_gain_changes_a_choice():
+    present, scatter = np.zeros(20), np.resize([1.0, -1.0], 20)
+    assert best([present - 0.3 + scatter, present], 1) == 1
+    assert best([present - 0.3, present], 1) == 0
+    assert best([present - 0.05, present], 1) == 1
