@@ -32,13 +32,13 @@ class Density:
         self.factor = factorize(kernel, at, runs.features)
         self.transform = runs.transform(at)
         g = np.atleast_2d(self.transform.forward(runs.u))
-        self.g = g - g.mean(axis=1, keepdims=True)
+        self.g = g - g.sum(axis=1, keepdims=True) / len(self.factor)
         self.alpha = lapack.dpotrs(self.factor, self.g.T, lower=True)[0].T
-        self.tau2 = (self.g * self.alpha).mean(axis=1)
+        self.tau2 = (self.g * self.alpha).sum(axis=1) / len(self.factor)
         likelihood = (
             self.transform.log_slope(runs.u).sum()
             - np.log(self.factor.diagonal()).sum()
-            - 0.5 * len(self.factor) * np.log(self.tau2).mean()
+            - 0.5 * len(self.factor) * np.log(self.tau2).sum() / len(g)
         )
         self.value = float(runs.independent * likelihood - 0.5 * theta @ theta)
 
@@ -62,7 +62,7 @@ class Density:
             [0.5 * np.array(kernel), gaps, 0.5 * trend, warp[self.prior.node, self.prior.term]]
         )
         natural *= self.runs.independent
-        return self.prior.pull_back(self.theta, natural[:, None])[:, 0] - self.theta
+        return self.prior.pull_back(at, natural) - self.theta
 
     def curvature(self, rng: np.random.Generator) -> Array:
         """The prior's precision plus an estimate of the Fisher information.
@@ -74,17 +74,19 @@ class Density:
         information = np.eye(self.prior.size)
         for white in rng.standard_normal((PROBES, size)):
             alpha = solve_triangular(self.factor, white, lower=True, trans="T", check_finite=False)
-            rows = self._whiten(self.prior.pull_back(self.theta, self._changes(alpha)), white)
+            rows = self._whiten(
+                self.prior.pull_back(self.parameters, self._changes(alpha).T), white
+            )
             information += rows.T @ rows * (self.runs.independent / (2 * PROBES))
         natural = np.zeros((len(self.prior.offsets), size))
         natural[3:5] = self._transform_derivatives()[0] / np.sqrt(self.tau2[0])
         rows = self._whiten(
-            self.prior.pull_back(self.theta, natural), self.factor.T @ self.alpha[0]
+            self.prior.pull_back(self.parameters, natural.T), self.factor.T @ self.alpha[0]
         )
         return information + rows.T @ rows
 
     def _whiten(self, changes: Array, absorbed: Array) -> Array:
-        rows = solve_triangular(self.factor, changes.T, lower=True, check_finite=False)
+        rows = solve_triangular(self.factor, changes, lower=True, check_finite=False)
         return rows - np.outer(absorbed, absorbed @ rows / (absorbed @ absorbed))
 
     def _changes(self, alpha: Array) -> Array:
@@ -110,5 +112,5 @@ class Density:
         """Those of the centred g and of the log Jacobian, by the logarithms of the gaps."""
         moved, log_slope = self.transform.derivatives(self.runs.u)
         gaps = self.parameters.gaps
-        centred = moved - moved.mean(axis=1, keepdims=True)
+        centred = moved - moved.sum(axis=1, keepdims=True) / len(self.factor)
         return gaps[:, None] * centred, gaps * log_slope.sum(axis=1)

@@ -40,13 +40,15 @@ class Parameters:
     gaps: Array  # the transform's `below` and `above`, beyond their floors
     trend: Array  # (terms,)
     warp: Array  # (nodes, terms)
+    sizes: Array  # every log-normal quantity, in the order of a natural vector
+    weights: Array  # the warp's, in that order
 
 
 @dataclass(frozen=True)
 class Prior:
     offsets: Array  # (natural,)
-    loadings: csr_array  # (natural, shared θ's)
-    transposed: csr_array
+    loadings: Array | csr_array  # (natural, shared θ's)
+    transposed: Array | csr_array
     node: Array  # for each of the warp's weights
     term: Array
     fixed: int  # the first weights are their size; the rest are their size times a θ of their own
@@ -58,27 +60,23 @@ class Prior:
         return self.loadings.shape[1] + len(self.node) - self.fixed
 
     def parameters(self, theta: Array) -> Parameters:
-        values, weights = self._values(theta)
+        shared = self.loadings.shape[1]
+        sizes = np.exp(self.offsets + self.loadings @ theta[:shared])
+        weights = sizes[SCALARS + self.terms :].copy()
+        weights[self.fixed :] *= theta[shared:]
         warp = np.zeros((self.node.max() + 1, self.terms))
         warp[self.node, self.term] = weights
-        rough, stretch, nugget = values[:3]
-        trend = values[SCALARS : SCALARS + self.terms]
-        return Parameters(rough, stretch, nugget, values[3:SCALARS], trend, warp)
+        rough, stretch, nugget = sizes[:3].tolist()
+        trend = sizes[SCALARS : SCALARS + self.terms]
+        return Parameters(rough, stretch, nugget, sizes[3:SCALARS], trend, warp, sizes, weights)
 
-    def pull_back(self, theta: Array, natural: Array) -> Array:
-        """The chain rule: from derivatives (natural, k) to derivatives (θ, k)."""
-        values, weights = self._values(theta)
+    def pull_back(self, at: Parameters, natural: Array) -> Array:
+        """The chain rule: from derivatives (..., natural) to derivatives (..., θ)."""
         start = SCALARS + self.terms
-        by_log = np.vstack([natural[:start], natural[start:] * weights[:, None]])
-        own = natural[start + self.fixed :] * values[start + self.fixed :, None]
-        return np.vstack([self.transposed @ by_log, own])
-
-    def _values(self, theta: Array) -> tuple[Array, Array]:
-        shared = self.loadings.shape[1]
-        values = np.exp(self.offsets + self.loadings @ theta[:shared])
-        weights = values[SCALARS + self.terms :].copy()
-        weights[self.fixed :] *= theta[shared:]
-        return values, weights
+        own = natural[..., start + self.fixed :] * at.sizes[start + self.fixed :]
+        by_log = natural.copy()
+        by_log[..., start:] *= at.weights
+        return np.concatenate([(self.transposed @ by_log.T).T, own], axis=-1)
 
 
 @cache
@@ -87,9 +85,14 @@ def build_prior(dim: int, deep: bool) -> Prior:
     if deep:
         weights += [*_input_node_weights(dim), *_ridge_node_weights(dim)]
     rows: list[LogNormal] = [
+        # Two deviations either way make the Matérn part negligible, or all that there is.
         (-2.0, {"rough": 4.0}),
+        # Its lengthscale is that of the smooth part, to within a factor of three.
         (0.0, {"stretch": 1.0}),
+        # Noise is 1e-4 of the signal, as from a converged solver; from 1e-6 to 2e-2 is no surprise.
         (-18.0, {"nugget": 5.0}),
+        # The poles lie a few ranges away, where the transform is nearly straight. The upper one
+        # comes close more readily, since a well in a plateau is common where one minimizes.
         (1.5, {"below": 2.0}),
         (1.0, {"above": 3.0}),
         *map(_trend_variance, terms(dim)),
@@ -101,10 +104,11 @@ def build_prior(dim: int, deep: bool) -> Prior:
     for row, (_, loads) in enumerate(rows):
         for name, load in loads.items():
             loadings[row, place[name]] = load
+    small = dim <= FEW_COLUMNS  # a dense product is then the quicker
     return Prior(
         offsets=np.array([offset for offset, _ in rows]),
-        loadings=loadings.tocsr(),
-        transposed=loadings.T.tocsr(),
+        loadings=loadings.toarray() if small else loadings.tocsr(),
+        transposed=loadings.T.toarray() if small else loadings.T.tocsr(),
         node=np.array([node for node, _, _ in weights]),
         term=np.array([terms(dim).index(term) for _, term, _ in weights]),
         fixed=dim,
@@ -117,12 +121,19 @@ def _product(first: LogNormal, offset: float, loads: Mapping[Hashable, float]) -
 
 
 def _inverse_length(column: int, dim: int) -> LogNormal:
-    """Lengthscales centre on 0.3 √dim. The linear term has slope √12."""
+    """Lengthscales centre on 0.3 √dim, so the typical distance between runs is about one.
+
+    Together and each alone, they vary by a factor of about three. The linear term has slope √12.
+    """
     return -np.log(0.3 * np.sqrt(12 * dim)), {"length": 0.6, ("length", column): 0.5}
 
 
 def _trend_variance(term: Term) -> LogNormal:
-    """Terms of one kind share a factor, as do those of one input."""
+    """A term's deviation halves with each degree, as a smooth function's coefficients fall.
+
+    The widest factor switches the whole trend on or off. Terms of one kind share a narrower one, as
+    do those of one input, so that what a few terms show carries over to their like.
+    """
     kind = (term.column == 0, term.degree, term.other_degree)
     loads: dict[Hashable, float] = {"trend": 3.0, ("kind", kind): 2.0, term: 1.5}
     loads["trend", term.column] = 1.0
@@ -132,6 +143,10 @@ def _trend_variance(term: Term) -> LogNormal:
 
 
 def _input_node_weights(dim: int) -> Iterator[tuple[int, Term, LogNormal]]:
+    """Each addition is a tenth or so of the node's linear term, and less at a higher degree.
+
+    So the deep GP starts near the GP. One factor for each kind lets the runs raise it to parity.
+    """
     for node in range(dim):
         base = _inverse_length(node, dim)
         for degree in (2, 3):
@@ -147,6 +162,10 @@ def _input_node_weights(dim: int) -> Iterator[tuple[int, Term, LogNormal]]:
 
 
 def _ridge_node_weights(dim: int) -> Iterator[tuple[int, Term, LogNormal]]:
+    """These nodes are all but off, the second more so, until a wide factor turns one on.
+
+    A ridge is mostly straight in the inputs, winds with the control, and curves only a little.
+    """
     for ridge in range(RIDGE_NODES):
         node = dim + ridge
         base: LogNormal = (-2.0 - ridge - 0.5 * np.log(dim), {("ridge", node): 1.5})

@@ -47,8 +47,9 @@ class Transform:
 
     def derivatives(self, u: Array) -> tuple[Array, Array]:
         """Those of `forward` and of `log_slope`, each (2, runs), by `below` and `above`."""
-        near = 1 / np.array([u + self.below, 1 - u + self.above])
-        return near * [[1], [-1]], -(near**2) / near.sum(axis=0)
+        low, high = 1 / (u + self.below), 1 / (1 + self.above - u)
+        moved = np.array([low, -high])
+        return moved, moved * moved / -(low + high)
 
 
 class Identity:
