@@ -89,7 +89,7 @@ def check(
             raise PboError(f"No run was made: {ending.message}.")
         if made[-1].status == "failed":
             raise PboError(describe_failure(ledger, made[-1]))
-        outputs = ", ".join(f"{name} = {value:.6g}" for name, value in made[-1].outputs.items())
+        outputs = campaign.problem.pairs(campaign.problem.quantities(made[-1]))
         print(f"Run {made[-1].number} gave {outputs}.")
     print("No mistakes found.")
 

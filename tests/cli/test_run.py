@@ -41,6 +41,15 @@ def test_a_campaign_from_check_to_verify(rig, tmp_path):
     assert rig.ledger().spent() == 16
 
 
+def test_the_run_of_a_check_shows_vectors_and_formulas(rig):
+    rig.edit(
+        simulator={"command": "echo s = 1; echo s = 3"},
+        outputs={"y": None, "s": {"file": "stdout", "pattern": r"s = (\S+)", "take": "all"}},
+        formulas={"y": "max(s)"},
+    )
+    assert "Run 1 gave y = 3, s = 2 values from 1 to 3." in rig.pbo("check", "--run")
+
+
 def test_a_slot_is_refilled_while_a_slow_run_goes_on(rig):
     command = (
         "(( {{ run }} == 1 )) || echo y = {{ c }}; (( {{ run }} > 1 )) || bash solve.sh 0 {{ z }} 0"
