@@ -48,13 +48,14 @@ def test_a_function_and_its_modules_are_frozen_in_their_place(rig, function):
         reopen(rig)
 
 
-@pytest.mark.parametrize("how", ["link", "symlink", "script"])
+@pytest.mark.parametrize("how", ["link", "symlink", "script", "path into the case"])
 def test_a_file_that_is_read_in_place_is_watched(rig, how):
-    file = rig.folder / ("case/mesh.sh" if how == "link" else "mesh.sh")
+    file = rig.folder / ("case/mesh.sh" if how in ("link", "path into the case") else "mesh.sh")
     file.write_text("echo y = 1")
     if how == "symlink":
         (rig.folder / "case/mesh.sh").symlink_to(file)
-    command = "bash {{ campaign_dir }}/mesh.sh" if how == "script" else "bash mesh.sh"
+    path = "mesh.sh" if "link" in how else f"{{{{ campaign_dir }}}}/{file.relative_to(rig.folder)}"
+    command = f"bash {path}"
     rig.edit(simulator={"command": command, "link": ["mesh.sh"] if how == "link" else []})
     assert make_runs(rig, 1, after_start=file.touch)[0].outputs == {"y": 1}
     (run,) = make_runs(rig, 2, after_start=lambda: file.write_text("echo y = 2"))

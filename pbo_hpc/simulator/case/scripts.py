@@ -47,6 +47,13 @@ def used_by(texts: Iterable[str], run_dir: Path | None, campaign_dir: Path) -> s
     return found
 
 
+def read_in_place(texts: Iterable[str], campaign_dir: Path) -> set[Path]:
+    """The paths that commands reach through `{{ campaign_dir }}`, and what those scripts use."""
+    text = "\n".join(texts)
+    named = {campaign_dir / word.lstrip("/") for marked, word in _PATH.findall(text) if marked}
+    return named | used_by([text], None, campaign_dir)
+
+
 def modules(script: Path, folders: list[Path]) -> set[Path]:
     """A Python file, and every file that it imports from these folders, directly or not."""
     found, new = set(), {script}

@@ -59,7 +59,9 @@ class Sources:
         by_post -= by_solver
         post = {name: path for name, path in everything.items() if path in by_post}
         solver = {name: path for name, path in everything.items() if name not in post}
-        return cls(solver, post, python, linked | (outside - python))
+        direct = scripts.read_in_place([*texts, simulator.post or ""], campaign_dir)
+        in_place = linked | (outside - python) | (direct & set(everything.values()))
+        return cls(solver, post, python, in_place)
 
 
 def digest(path: Path) -> str:

@@ -1,0 +1,1 @@
+echo "{\"loss\": [$(cat losses)]}" >results.json
