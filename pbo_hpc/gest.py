@@ -43,6 +43,7 @@ class ProfileGenerator(Generator):
             runs=runs,
             minimize=objective if minimize else None,
             maximize=None if minimize else objective,
+            outputs={objective: {}},  # a name, even if it reads like a formula
             require=list(self._requirements()),
             **options,
         )

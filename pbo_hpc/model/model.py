@@ -78,7 +78,7 @@ class Model:
     def weights(self) -> dict[str, float]:
         """Each surrogate's share of the draws, in the first group."""
         fits = (self.memory.fits[key_of(*names)] for names in self._needed(self.forms))
-        return next((fit.weights for fit in fits), {"gp": 1.0})
+        return {"gp": 0.0, "dgp": 0.0} | next((fit.weights for fit in fits), {"gp": 1.0})
 
     @property
     def finds(self) -> Array:

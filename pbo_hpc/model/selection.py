@@ -14,7 +14,7 @@ from pbo_hpc.model.fitting import Fit, Seed, State
 from pbo_hpc.model.groups import Group
 from pbo_hpc.model.threads import one_thread
 from pbo_hpc.surrogates.base import Array, Surrogate
-from pbo_hpc.surrogates.scaling import typical_parts
+from pbo_hpc.surrogates.default.scaling import typical_parts
 
 AGAIN = 1.25  # the choices are made again when the runs have grown by this factor
 # An option must cut the error by this factor, even after allowing so many standard errors, to

@@ -1,14 +1,17 @@
 """Keep BLAS to one thread: at these sizes more are slower, and they change the rounding."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
-from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 
-def one_thread() -> AbstractContextManager[Any]:
-    return _thread_pools().limit(limits=1, user_api="blas")
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """It serves as a decorator too."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
 
 
 @cache

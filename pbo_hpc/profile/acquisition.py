@@ -21,9 +21,9 @@ from pbo_hpc.surrogates.base import Array
 
 TRIED = 400  # candidates considered for the run
 NODES = ((-2.3, 0.03), (-1.0, 0.3), (1.0, 0.3), (2.3, 0.03))  # values of Z, and their weights
-# Z is stretched, by the first factor at the start and by the second when the budget ends. One step
-# of foresight undervalues a new basin while later runs can descend it, and then overvalues it.
-BOLDNESS = (2.5, 0.2)
+# One step of foresight undervalues a new basin, which later runs can descend. So Z is stretched,
+# by this much at first and by nothing when the budget ends.
+BOLDNESS = 1.5
 FAR_OUTSIDE = 10.0  # deviations past a limit, beyond which the penalty grows no more
 REACH = 0.4  # along the control; correlations beyond it are mostly chance
 
@@ -39,7 +39,7 @@ def acquire(situation: Situation, rng: np.random.Generator) -> tuple[int, int]:
     shifts = (spread.T @ surprises / count).reshape(slices, width, -1)
 
     excess = (mean - mean.min(axis=1, keepdims=True)).astype(np.float32)[:, :, None]
-    boldness = np.interp(situation.spent, [0, 1], BOLDNESS)
+    boldness = 1 + BOLDNESS * (1 - situation.spent)
     knowledge = -sum(weight * (excess + z * boldness * shifts).min(axis=1) for z, weight in NODES)
 
     recommended = np.arange(slices), mean.argmin(axis=1)

@@ -7,7 +7,7 @@ from pbo_hpc.profile.method_parts import Method
 from pbo_hpc.profile.published import method
 from pbo_hpc.profile.search.evolution import search_slices
 from pbo_hpc.surrogates.base import Surrogate
-from pbo_hpc.surrogates.warped import WarpedGP
+from pbo_hpc.surrogates.default.warped import WarpedGP
 
 METHODS: dict[str, Method] = {
     "auto": Method(

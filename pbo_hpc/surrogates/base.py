@@ -2,7 +2,7 @@
 
 Shapes, here and in the rest of the package:
 
-    x       (runs, dim)       settings of the runs, in the unit cube
+    x       (runs, dim)       settings of the runs, in the unit cube; the control comes first
     y       (runs,)           their outputs, standardized; or (parts, runs) for several outputs
                               that share one set of parameters, if the surrogate is `joint`
     chain   (states, width)   the newest states of a Markov chain, oldest first

@@ -13,10 +13,10 @@ import numpy as np
 from scipy.linalg import cholesky
 
 from pbo_hpc.surrogates.base import Array
-from pbo_hpc.surrogates.covariance import invert
+from pbo_hpc.surrogates.default.covariance import invert
+from pbo_hpc.surrogates.default.scaling import typical_parts
 from pbo_hpc.surrogates.kernels import blend
 from pbo_hpc.surrogates.polynomials import basis, terms
-from pbo_hpc.surrogates.scaling import typical_parts
 
 MOST_RUNS = 200  # that it is conditioned on
 # The Matérn's lengthscale over √dim, its variance beside the trend's, and the noise beside that.

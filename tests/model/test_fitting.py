@@ -5,7 +5,7 @@ from pbo_hpc.model.fitting import LARGEST_MOVE, MEMORY, Fit, refit, sample_state
 from pbo_hpc.model.groups import Group
 from pbo_hpc.model.scales import Scale
 from pbo_hpc.model.selection import best, log_errors
-from pbo_hpc.surrogates.warped import WarpedGP
+from pbo_hpc.surrogates.default.warped import WarpedGP
 
 
 class Blind(WarpedGP):

@@ -67,7 +67,7 @@ def test_each_followed_draw_gets_its_own_global_minimum():
     )
     for point in optimizer.ask(14):
         optimizer.tell(point, np.sin(9 * point["z"] + 2 * point["c"]))
-    ensemble, grid = optimizer._ensemble(QUICK), np.linspace(0, 1, 10)
+    ensemble, grid = optimizer._learner.ensemble(), np.linspace(0, 1, 10)
     found = search_slices(ensemble, grid, np.random.default_rng(0))
     dense = np.stack(np.meshgrid(grid, np.linspace(0, 1, 400), indexing="ij"), axis=-1)
     followed = np.arange(QUICK.blocks * QUICK.draws) % QUICK.draws < QUICK.followed

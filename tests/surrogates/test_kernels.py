@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy.special import eval_legendre, expit
 from sklearn.gaussian_process.kernels import RBF, Matern
 
+from pbo_hpc.surrogates.default.transform import Transform
 from pbo_hpc.surrogates.kernels import blend, logistic
 from pbo_hpc.surrogates.polynomials import basis, terms
 from pbo_hpc.surrogates.spectral import spectrum, waves
-from pbo_hpc.surrogates.transform import Transform
 
 
 @pytest.mark.parametrize("spread", [1e-3, 1.0, 30.0])

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pbo_hpc.surrogates.likelihood import Density
-from pbo_hpc.surrogates.pathwise import PathwisePosterior
-from pbo_hpc.surrogates.prior import build_prior
-from pbo_hpc.surrogates.scaling import Runs
+from pbo_hpc.surrogates.default.likelihood import Density
+from pbo_hpc.surrogates.default.pathwise import PathwisePosterior
+from pbo_hpc.surrogates.default.prior import build_prior
+from pbo_hpc.surrogates.default.scaling import Runs
 from tests.surrogates.test_pathwise import covariance
 
 X = np.random.default_rng(0).random((25, 2))

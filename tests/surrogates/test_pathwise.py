@@ -8,12 +8,12 @@ from scipy.stats import multivariate_t, qmc
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct, Matern
 
-from pbo_hpc.surrogates.covariance import JITTER
-from pbo_hpc.surrogates.likelihood import Density
-from pbo_hpc.surrogates.pathwise import PathwisePosterior
+from pbo_hpc.surrogates.default.covariance import JITTER
+from pbo_hpc.surrogates.default.likelihood import Density
+from pbo_hpc.surrogates.default.pathwise import PathwisePosterior
+from pbo_hpc.surrogates.default.prior import build_prior
+from pbo_hpc.surrogates.default.scaling import Runs
 from pbo_hpc.surrogates.polynomials import basis
-from pbo_hpc.surrogates.prior import build_prior
-from pbo_hpc.surrogates.scaling import Runs
 
 
 def wavy(x):

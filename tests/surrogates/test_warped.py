@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pbo_hpc.surrogates import warped
-from pbo_hpc.surrogates.hmc import Walker, trajectory, whitener
-from pbo_hpc.surrogates.likelihood import Density
-from pbo_hpc.surrogates.prior import build_prior
-from pbo_hpc.surrogates.scaling import Runs
-from pbo_hpc.surrogates.warped import WarpedGP
+from pbo_hpc.surrogates.default import warped
+from pbo_hpc.surrogates.default.hmc import Walker, trajectory, whitener
+from pbo_hpc.surrogates.default.likelihood import Density
+from pbo_hpc.surrogates.default.prior import build_prior
+from pbo_hpc.surrogates.default.scaling import Runs
+from pbo_hpc.surrogates.default.warped import WarpedGP
 
 
 def cliff(x):

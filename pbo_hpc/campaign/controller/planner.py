@@ -11,7 +11,7 @@ from pbo_hpc.campaign.config.load import Campaign
 from pbo_hpc.campaign.model import rebuild, take_step
 from pbo_hpc.diagnostics import successes
 from pbo_hpc.profile import ProfileOptimizer
-from pbo_hpc.profile.optimizer import FEWEST_RUNS
+from pbo_hpc.profile.learner import FEWEST_RUNS
 from pbo_hpc.space import Point
 from pbo_hpc.store.lease import Lease
 from pbo_hpc.store.ledger import Ledger

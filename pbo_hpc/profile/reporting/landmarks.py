@@ -48,9 +48,9 @@ def best_slice(report: Report) -> Slices | None:
     return best
 
 
-def optimum(report: Report, best: Slices | None) -> pd.DataFrame:
+def optimum(report: Report) -> pd.DataFrame:
     """Its band reaches to the draws' own optima, wherever along the control they lie."""
-    control = report.problem.control
+    control, best = report.problem.control, best_slice(report)
     if best is None:
         return report.row(0.0).assign(**{f"{control}_lower": 0.0, f"{control}_upper": 0.0})[:0]
     minima = np.hstack([report.on_grid.minima, best.minima])

@@ -13,7 +13,6 @@ import pandas as pd
 
 from pbo_hpc.model.ensemble import Ensemble
 from pbo_hpc.model.model import Model
-from pbo_hpc.model.threads import one_thread
 from pbo_hpc.profile.method_parts import Method
 from pbo_hpc.profile.reporting.estimate import GRID, control_values, profile_table
 from pbo_hpc.profile.reporting.quantities import band_table, limit_columns
@@ -37,8 +36,7 @@ class Report:
     @cached_property
     def modelled(self) -> Slices:
         """On the grid, as the model alone has it."""
-        with one_thread():
-            return self.method.answer(self.ensemble, self.space.grid(GRID), self.rng())
+        return self.method.answer(self.ensemble, self.space.grid(GRID), self.rng())
 
     @cached_property
     def on_grid(self) -> Slices:
@@ -49,8 +47,7 @@ class Report:
         if (index := self._on_grid(place)) is not None:
             return self.on_grid.take([index])
         if place not in self._between:
-            with one_thread():
-                found = self.method.between(self.ensemble, self.modelled, place, self.rng())
+            found = self.method.between(self.ensemble, self.modelled, place, self.rng())
             self._between[place] = heed_runs(found, self.model, self.space)
         return self._between[place]
 
@@ -65,19 +62,18 @@ class Report:
     def row(self, place: float) -> pd.DataFrame:
         if (index := self._on_grid(place)) is not None:
             return self._table.iloc[[index]].reset_index(drop=True)
-        with one_thread():
-            return profile_table(self.ensemble, self.at(place))
+        return profile_table(self.ensemble, self.at(place))
 
     def predict(self, points: Array) -> pd.DataFrame:
-        with one_thread():
-            draws = self.ensemble.targets.to_user(self.ensemble.draw(points)[0])
-            others = limit_columns(self.ensemble, points)
+        if not len(points):
+            return self.predict(self.model.x[:1])[:0]
+        draws = self.ensemble.targets.to_user(self.ensemble.draw(points)[0])
+        others = limit_columns(self.ensemble, points)
         return pd.concat([band_table(self.problem.objective, draws), others], axis=1)
 
     @cached_property
     def _table(self) -> pd.DataFrame:
-        with one_thread():
-            return profile_table(self.ensemble, self.on_grid)
+        return profile_table(self.ensemble, self.on_grid)
 
     def _on_grid(self, place: float) -> int | None:
         apart = np.abs(self.on_grid.grid - place)

@@ -10,10 +10,11 @@ from pbo_hpc.model.ensemble import Ensemble
 from pbo_hpc.model.failures import SAFE
 from pbo_hpc.profile.answer import chance
 from pbo_hpc.profile.reporting.estimate import profile_table
+from pbo_hpc.profile.reporting.landmarks import best_slice
 from pbo_hpc.profile.reporting.report import Report
 from pbo_hpc.profile.search import sqp
 from pbo_hpc.profile.search.polish import cautious_branches, polish_mean, with_region
-from pbo_hpc.profile.slices import LIKELY, Slices
+from pbo_hpc.profile.slices import LIKELY
 from pbo_hpc.space import Choice, Input
 from pbo_hpc.surrogates.base import Array
 
@@ -24,9 +25,9 @@ EVERY = 4  # one block in so many is enough here
 ITERATIONS = 10
 
 
-def sensitivity(report: Report, best: Slices | None) -> pd.DataFrame:
+def sensitivity(report: Report) -> pd.DataFrame:
     names = ["input", "low", "high", "held_at", "cost"]
-    if best is None:
+    if (best := best_slice(report)) is None:
         return pd.DataFrame(columns=names)
     ensemble, rows = _thinned(report), []
     for setting in report.problem.varied:

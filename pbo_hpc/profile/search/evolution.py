@@ -122,9 +122,10 @@ def _propose(best: Array, step: float, rng: np.random.Generator) -> Array:
     """
     parents = np.concatenate([best, best[:, [0, 0]]], axis=1)
     slices, rows, dim = parents.shape
+    inputs = np.arange(dim) != Space.CONTROL
     size = step * np.exp(rng.normal(-0.3, 0.8, (slices, rows, 1)))
     chance = rng.random(parents.shape)
-    moved = chance <= np.maximum(min(0.5, 3 / dim), chance[:, :, 1:].min(axis=2, keepdims=True))
+    moved = chance <= np.maximum(min(0.5, 3 / dim), chance[:, :, inputs].min(axis=2, keepdims=True))
     stepped = parents + size * moved * rng.standard_normal(parents.shape)
 
     here, row = np.arange(slices)[:, None], np.arange(rows)
@@ -133,5 +134,5 @@ def _propose(best: Array, step: float, rng: np.random.Generator) -> Array:
     mates = parents[here, rng.integers(rows, size=(2, slices, rows))]
     options = np.array([ahead, (ahead + behind) / 2, parents + 0.6 * (mates[0] - mates[1])])
     borrowed = options[rng.integers(3, size=(slices, rows)), here, row]
-    stale = (borrowed[:, :, 1:] == parents[:, :, 1:]).all(axis=2, keepdims=True)
+    stale = (borrowed == parents)[:, :, inputs].all(axis=2, keepdims=True)
     return np.concatenate([stepped, np.where(stale, 2 * parents - stepped, borrowed)], axis=1)

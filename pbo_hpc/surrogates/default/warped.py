@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from pbo_hpc.surrogates.base import Array
-from pbo_hpc.surrogates.hmc import Walker, trajectory, whitener
-from pbo_hpc.surrogates.likelihood import Density
-from pbo_hpc.surrogates.pathwise import PathwisePosterior
-from pbo_hpc.surrogates.prior import Prior, build_prior
-from pbo_hpc.surrogates.scaling import Runs
+from pbo_hpc.surrogates.default.hmc import Walker, trajectory, whitener
+from pbo_hpc.surrogates.default.likelihood import Density
+from pbo_hpc.surrogates.default.pathwise import PathwisePosterior
+from pbo_hpc.surrogates.default.prior import Prior, build_prior
+from pbo_hpc.surrogates.default.scaling import Runs
 
 STATES = 8
 LEAPS = {False: 5, True: 14}  # in a trajectory; the deep GP's steps come out shorter

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pbo_hpc.surrogates.base import Array
+from pbo_hpc.surrogates.default.prior import Parameters
+from pbo_hpc.surrogates.default.transform import Identity, Transform, least_gaps
 from pbo_hpc.surrogates.polynomials import basis
-from pbo_hpc.surrogates.prior import Parameters
-from pbo_hpc.surrogates.transform import Identity, Transform, least_gaps
 
 TYPICAL_PARTS = 16  # so many stand for all of a vector's parts when parameters are sampled
 

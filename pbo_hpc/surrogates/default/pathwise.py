@@ -16,16 +16,16 @@ from scipy.linalg import solve_triangular, svd
 
 from pbo_hpc.surrogates import student
 from pbo_hpc.surrogates.base import Array, Paths
-from pbo_hpc.surrogates.covariance import (
+from pbo_hpc.surrogates.default.covariance import (
     factorize,
     invert,
     noise_variance,
     solve,
     total_variance,
 )
+from pbo_hpc.surrogates.default.prior import Parameters
+from pbo_hpc.surrogates.default.scaling import Runs
 from pbo_hpc.surrogates.kernels import blend
-from pbo_hpc.surrogates.prior import Parameters
-from pbo_hpc.surrogates.scaling import Runs
 from pbo_hpc.surrogates.spectral import spectrum, waves
 
 CACHED = 60_000  # kernel entries worked on at a time, so that they stay in the processor's cache

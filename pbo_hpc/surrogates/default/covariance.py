@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import cho_solve, lapack
 
 from pbo_hpc.surrogates.base import Array
-from pbo_hpc.surrogates.prior import Parameters
+from pbo_hpc.surrogates.default.prior import Parameters
 
 JITTER = 1e-10  # the least noise, as a share of the prior variance
 

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from pbo_hpc.surrogates.base import Array
-from pbo_hpc.surrogates.covariance import JITTER, factorize, invert
+from pbo_hpc.surrogates.default.covariance import JITTER, factorize, invert
+from pbo_hpc.surrogates.default.prior import Prior
+from pbo_hpc.surrogates.default.scaling import Runs
 from pbo_hpc.surrogates.kernels import blend_with_slopes
-from pbo_hpc.surrogates.prior import Prior
-from pbo_hpc.surrogates.scaling import Runs
 
 PROBES = 4  # simulated data sets behind the curvature
 

@@ -1,0 +1,135 @@
+"""What an optimizer knows: the runs, and what is worked out from them when it is first needed."""
+
+import zlib
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from pbo_hpc.errors import PboError
+from pbo_hpc.model.ensemble import QUICK, THOROUGH, Effort, Ensemble, Region
+from pbo_hpc.model.failures import Viability, runnable
+from pbo_hpc.model.fitting import Map
+from pbo_hpc.model.history import History
+from pbo_hpc.model.memory import Memory
+from pbo_hpc.model.model import Model
+from pbo_hpc.model.outliers import checks, follow_ups
+from pbo_hpc.problem import Problem
+from pbo_hpc.profile.choosing import choose, off_faces, shifted_grid, spread_out
+from pbo_hpc.profile.method_parts import Acquire
+from pbo_hpc.profile.methods import look_up
+from pbo_hpc.profile.reporting.estimate import GRID, WorkingEstimate, move_to
+from pbo_hpc.profile.reporting.report import Report
+from pbo_hpc.profile.slices import heed_runs
+from pbo_hpc.surrogates.base import Array
+from pbo_hpc.surrogates.kernels import is_new
+
+FEWEST_RUNS = 3  # successes before there is a model
+HINTS = 16  # minimizers kept from each slice, to start the next search from
+STATE_FORMAT = 2  # raise it when a chain's layout changes; other states are ignored
+
+
+class Learner:
+    """`initial` is the size of the space-filling start, and `runs` the budget."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        runs: int,
+        initial: int,
+        seed: int,
+        method: str,
+        surrogate: str,
+        map: Map,
+    ) -> None:
+        self.method, self._surrogates = look_up(method, surrogate)
+        self.history, self.space = History(problem), problem.space
+        self.runs, self.initial = runs, initial if self.method.acquire else runs
+        self._seed, self._map = seed, map
+        self._kind = zlib.crc32(repr((STATE_FORMAT, method, surrogate, self.space.dim)).encode())
+        self._memory, self._hints = Memory(), np.empty((0, self.space.dim))
+        self.discard_model()
+
+    def discard_model(self) -> None:
+        self._model: Model | None = None
+        self._ensembles: dict[Effort, Ensemble] = {}
+        self._candidates: Array | None = None  # those of the present model's last decision
+        self._report: Report | None = None
+
+    def model(self) -> Model:
+        if len(self.history.done) < FEWEST_RUNS:
+            raise PboError(
+                f"a profile needs {FEWEST_RUNS} successful runs, and there are "
+                f"{len(self.history.done)}; run more first"
+            )
+        if self._model is None:
+            self._model = Model.learn(
+                self.history, self._surrogates, self._memory, self._seed, self._map
+            )
+        return self._model
+
+    def ensemble(self, effort: Effort = QUICK) -> Ensemble:
+        if effort not in self._ensembles:
+            # A reported answer must not depend on whether a decision came before it.
+            hints = self._hints[:0] if effort.thorough else self._hints
+            self._ensembles[effort] = self.model().ensemble(self._region(), hints, effort)
+        return self._ensembles[effort]
+
+    def report(self) -> Report:
+        if self._report is None:
+            self._report = Report(self.method, self.model(), self.ensemble(THOROUGH))
+        return self._report
+
+    def working_estimate(self) -> WorkingEstimate:
+        model, ensemble, grid = self.model(), self.ensemble(), self.space.grid(GRID)
+        rng = np.random.default_rng([self._seed, model.memory.step, 7])
+        if self._candidates is None:
+            candidates = self.method.search(ensemble, grid, rng)
+        else:
+            candidates = move_to(self.space, grid, self._candidates)
+        slices = heed_runs(self.method.working_answer(ensemble, candidates), model, self.space)
+        return WorkingEstimate.of(ensemble, slices, model.weights, rng)
+
+    def proposals(self) -> Iterator[Array]:
+        """New settings. Each must be made pending before the next is taken."""
+        history = self.history
+        known = history.known()
+        if len(known) < self.initial:
+            design = self.space.design(self.initial, np.random.default_rng(self._seed))
+            design = design[np.sort(np.unique(design, axis=0, return_index=True)[1])]
+            yield from design[is_new(design, known)][: self.initial - len(known)]
+        rng = np.random.default_rng([self._seed, len(history.known()), 4])
+        if self.method.acquire and len(history.done) >= max(FEWEST_RUNS, self.initial // 3):
+            model = self.model()
+            self._memory = model.memory
+            yield from checks(self.space, model.x[model.screening.in_doubt], history.known(), rng)
+            yield from follow_ups(self.space, model.finds, history.known())
+            yield from self._acquisitions(self.method.acquire, rng)
+        yield from spread_out(self._region(), history.known(), rng)
+
+    def state(self) -> dict[str, Array]:
+        memory = self._model.memory if self._model else self._memory
+        hints = {"minimizers": self._hints} if len(self._hints) else {}
+        return {"kind": np.array([self._kind]), **hints, **memory.pack()}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        if "kind" in state and state["kind"][0] == self._kind:
+            self._memory = Memory.unpack(state)
+            self._hints = np.reshape(state.get("minimizers", ()), (-1, self.space.dim))
+            self.discard_model()
+
+    def _acquisitions(self, acquire: Acquire, rng: np.random.Generator) -> Iterator[Array]:
+        ensemble, grid = self.ensemble(), shifted_grid(self.space, rng)
+        self._candidates = candidates = self.space.snap(self.method.search(ensemble, grid, rng))
+        spaced = candidates[:, :: max(1, candidates.shape[1] // HINTS)]
+        self._hints = spaced.reshape(-1, self.space.dim)
+        known, pending = self.history.known(), self.space.encode(self.history.pending)
+        spent = min(1.0, (len(known) - self.initial) / max(1, self.runs - self.initial))
+        inset = self.method.inset
+        for point in choose(ensemble, candidates, acquire, known, pending, spent, rng):
+            if is_new(point[None], known := self.history.known())[0]:
+                yield off_faces(point, inset, ensemble.region, known, rng) if inset else point
+
+    def _region(self) -> Region:
+        history = self.history
+        viability = self._model.viability() if self._model else Viability.learn(*history.finished())
+        return Region(self.space, viability, runnable(history.outcomes[self.initial :]))

@@ -1,0 +1,1 @@
+"""The default GP and deep GP: their prior, likelihood, sampler and draws."""
