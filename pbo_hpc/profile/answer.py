@@ -48,7 +48,8 @@ def between(ensemble: Ensemble, known: Slices, place: float, rng: np.random.Gene
     """At one control value off the grid, from the slices on either side.
 
     Each draw's minimum is taken to lie as far below its value at the recommended setting as it does
-    in those slices. Beside a gap that is too rough, and the minima are searched for.
+    in those slices, though not below both of theirs. Beside a gap that is too rough, and the minima
+    are searched for.
     """
     sides, shares = known.around(place)
     starts = ensemble.space.at_control(np.vstack([shares @ sides.settings, sides.settings]), place)
@@ -60,7 +61,8 @@ def between(ensemble: Ensemble, known: Slices, place: float, rng: np.random.Gene
         starts = minimizers.reshape(1, ensemble.effort.blocks, -1, setting.shape[1])
         return _with_own_minima(ensemble, setting, ensemble.space.snap(starts))
     drawn = _followed(ensemble, ensemble.draw(np.vstack([sides.settings, setting]))[0])
-    minima = drawn[:, 2:] + (sides.minima - drawn[:, :2]) @ shares[:, None]
+    minima = drawn[:, 2:] + np.minimum(sides.minima - drawn[:, :2], 0) @ shares[:, None]
+    minima = np.maximum(minima, np.column_stack([sides.minima, drawn[:, 2]]).min(axis=1)[:, None])
     return _summarize(ensemble, setting, minima, minimizers)
 
 
