@@ -97,7 +97,7 @@ def _within_tolerance(campaign: Campaign, ledger: Ledger, step: Step) -> bool:
     chosen = sum(run.budgeted and run.number not in start for run in done)
     if chosen < max(FEWEST_CHOSEN, campaign.initial // 2):
         return False
-    # Equal outputs give a band of no width, though a well may lie anywhere in the plateau.
+    # Equal outputs say nothing of how deep a well in the plateau may be.
     values = [value for value in map(campaign.problem.value, done) if not math.isnan(value)]
     return bool(values) and not math.isclose(min(values), max(values))
 
