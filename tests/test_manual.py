@@ -12,11 +12,13 @@ import pandas as pd
 import pytest
 import typer
 
+from pbo_hpc import open_campaign
 from pbo_hpc.campaign.config import schema
 from pbo_hpc.campaign.config.load import load
 from pbo_hpc.cli import app
 from pbo_hpc.cluster.batch.site import ControllerJob, Site
-from tests.rig import ROOT
+from pbo_hpc.simulator.outputs import read_outputs
+from tests.rig import ROOT, toml
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -36,20 +38,61 @@ def lightest_beam(length):
     return (2700 * length * 0.004 * (height + width))[(sag <= 8) & (twist <= 0.04)].min()
 
 
-def test_the_first_campaign(tmp_path):
-    name = "docs/first-campaign.md"
-    for file, text in re.findall(r"(?ms)^`(beam/\S+)`:\n\n```\w+\n(.*?)```", page(name)):
-        (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / file).write_text(text)
+def write_files(name, folder):
+    for file, text in re.findall(r"(?ms)^`(\S+/\S+)`:\n\n```\w+\n(.*?)```", page(name)):
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        (folder / file).write_text(text)
+
+
+def follow(name, folder):
+    """Write a page's files, and run its commands."""
+    write_files(name, folder)
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     done = subprocess.run(
         ["bash", "-ec", "".join(blocks(name, "sh"))],
-        cwd=tmp_path,
+        cwd=folder,
         env=os.environ | {"PATH": path},
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def test_limits_and_worst_cases(tmp_path):
+    said = follow("docs/limits-and-worst-cases.md", tmp_path).stdout
+    height, width = np.meshgrid(np.linspace(22, 40, 900), np.linspace(14, 30, 900))
+    loads = (900 / height, 500 / height + 300 / width, 450 / width)
+    holds = 6 * 300 * np.max(loads, axis=0) / (height * width) <= 120
+    lightest = (2.7e-6 * 300 * height * width)[holds].min()
+    verified = open_campaign(tmp_path / "bracket").runs().iloc[-1]
+    assert (verified["origin"], verified["reach"]) == ("verify", 300)
+    assert verified["mass"] == pytest.approx(lightest, rel=0.05)
+    assert verified["worst_stress"] == max(verified["stress"]) < 121
+    assert re.search(rf"worst_stress( +\S+){{3}} +{verified['worst_stress']:.6g}", said)
+
+
+def test_openfoams_files(rig):
+    write_files("docs/openfoam.md", rig.folder)
+    (rig.folder / "postProcessing/line/200").mkdir()
+    (rig.folder / "postProcessing/line/200/wall_p.xy").write_text("0 1\n")
+    (rig.folder / "stdout").write_text("SIMPLE solution converged in 1000 iterations\n")
+    (rig.folder / "inputs.json").write_text('{"c": 0.5, "z": 0.5}')
+    start = toml({name: rig.tables[name] for name in ("campaign", "control", "inputs")})
+    objective = '[objective]\nminimize = "drag"\n'
+    (rules,) = blocks("docs/openfoam.md", "toml")
+    (rig.folder / "campaign.toml").write_text(start + objective + rules)
+    assert read_outputs(load(rig.folder, rig.home).simulator, rig.folder) == {
+        "drag": pytest.approx(0.41),
+        "side": -1.5,
+        "wake": -4.25,
+        "speed": 12.75,
+        "wall": [198.5, -140.25, -62],
+    }
+
+
+def test_the_first_campaign(tmp_path):
+    done = follow("docs/first-campaign.md", tmp_path)
     exported = re.search(r"length,mass,.*\n.*\n.*\n", done.stdout)[0]
     profile = pd.read_csv(io.StringIO(exported))
     assert list(profile["mass"]) == pytest.approx([lightest_beam(1.0), lightest_beam(1.5)], rel=0.1)
@@ -67,7 +110,7 @@ def test_the_sample_campaign_files_are_valid(rig, name):
 
 
 def test_every_key_and_command_is_documented():
-    text = page("docs/reference.md") + page("docs/simulators.md")
+    text = page("docs/reference.md") + page("docs/simulators.md") + page("docs/outputs.md")
     tables = [schema.Plan, schema.Objective, schema.SimulatorTable, schema.OutputTable]
     keys = {key for table in (*tables, Site, ControllerJob) for key in table.model_fields}
     assert not {key for key in keys if not re.search(rf"[`.{{] ?{key}\b", text)}

@@ -135,6 +135,7 @@ def test_the_first_row_is_that_of_the_first_table(read):
         (f"{HISTORY} / Solution diverged", "loss", "ends with 'Solution diverged'"),
         (f"{HISTORY} / 12 iterations 4312", "loss", "a row or a footer"),
         (f"{HISTORY} / node x y / 3 5 6", "loss", "can't tell"),
+        (f"{HISTORY} /  / New best point / 3 5 6", "loss", "can't tell"),
         (f"{HISTORY} / Timings: / 1 5 6", "loss", "can't tell"),
         (f"{HISTORY} / node x y / 1 5 6", 3, "can't tell"),
         (f"{HISTORY} / case loss time / 1 5 6", "loss", "two different tables"),

@@ -40,6 +40,11 @@ minimize = "loss"   # or maximize
 # [outputs]
 # loss = {{ file = "history.csv", column = "Pressure_Drop", mean_of_last = 50 }}
 # exit_mach = {{ file = "stdout", pattern = 'Mach\\s*=\\s*(\\S+)' }}
+# stress = {{ file = "loads.csv", column = "Stress", take = "all" }}   # a vector
+
+# Named formulas, for the objective and for `require`.
+# [formulas]
+# worst_stress = "max(abs(stress))"
 
 # Without this table, or with --local, the runs are on this machine.
 # [slurm]

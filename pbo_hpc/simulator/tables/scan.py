@@ -179,7 +179,8 @@ def _same_table(
             return False
         if not _RESTART.search(header):
             message = bool(_VERB.search(header))
-            if trend == "breaks" or (set_apart and not message):
+            phrase = message or header.strip() == header.strip().capitalize()
+            if trend == "breaks" or (trend == "unknown" and set_apart and not phrase):
                 return False
             return True if message and trend == "goes on" else None
     if trend == "goes on":
