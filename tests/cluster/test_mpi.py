@@ -101,6 +101,20 @@ def test_each_launcher_needs_only_cores(rig, slurm, wrap, mpi_setup, site):
         assert (len(nodes), len(set(nodes))) == (2, 1)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("placement", ["workers", "jobs", "allocation"])
+def test_openmp_needs_only_cores(rig, slurm, placement):
+    source = '#include <stdio.h>\nint main() {\n#pragma omp parallel\nputs("thread");\n}\n'
+    build = ["gcc", "-fopenmp", "-x", "c", "-", "-o", rig.folder / "case" / "threads"]
+    subprocess.run(build, input=source, text=True, check=True)
+    rig.edit(
+        campaign={"parallel": 1},
+        simulator={"command": f"./threads; {rig.tables['simulator']['command']}"},
+        slurm={"placement": placement, "cores": 3},
+    )
+    assert [printed.count("thread") for printed in outputs(rig, slurm)] == [3, 3]
+
+
 def test_mpi_across_two_nodes(rig, slurm, mpi_setup):
     rig.edit(
         simulator={"command": "srun --mpi=pmix ./reduce {{ c }} {{ z }}"},
