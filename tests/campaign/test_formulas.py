@@ -64,6 +64,14 @@ def test_a_tried_design_is_shown_and_kept_outside_the_budget(finished, study):
     assert inbox.send(study.home, "try", again) == [8]
 
 
+def test_only_a_run_that_is_done_can_be_trusted(study):
+    failed = study.ledger().having("failed")[0].number
+    assert "only one that is done can be trusted" in study.pbo("trust", 7, failed, code=2)
+    assert not study.ledger().runs[7].trusted
+    assert "1 run trusted" in study.pbo("trust", 7)
+    assert study.ledger().runs[7].trusted
+
+
 def test_the_runs_table_has_formulas_and_vectors(finished):
     runs = open_campaign(finished.folder).runs().query("status == 'done'")
     exported = pd.read_csv(io.StringIO(runs_csv(finished.home))).query("status == 'done'")
