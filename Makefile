@@ -11,7 +11,8 @@ demo: $(VENV)/.product
 test: lint
 	$(PYTEST)
 
-# Faults that wait for SLURM's clock, the soak, and SU2. Needs root, to mount a small disk.
+# Faults that wait for SLURM's clock, the soak, and SU2: about half an hour.
+# Needs SU2_CFD on the PATH, and root, to mount a small disk.
 test-slow: $(VENV)/.tools
 	$(PYTEST) -m slow
 
