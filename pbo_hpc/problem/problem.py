@@ -10,7 +10,7 @@ import numpy as np
 from pbo_hpc import formatting
 from pbo_hpc.formulas import Formula, Requirement
 from pbo_hpc.problem import reading
-from pbo_hpc.space import Input, Range, Space
+from pbo_hpc.space import Input, Range, Space, fidelity
 
 LARGEST = 1e150  # an output beyond this is an overflow, and its square can't be represented
 
@@ -57,10 +57,11 @@ class Problem:
         require: Sequence[str] = (),
         formulas: Mapping[str, Any] | None = None,
         outputs: Mapping[str, Mapping[str, Any]] | None = None,
+        fidelity: Mapping[str, Any] | None = None,
         unit: str = "",
     ) -> Self:
         """Read and check a problem as users write it. `unit` is the objective's."""
-        space = Space.from_specs(control, inputs)
+        space = Space.from_specs(control, inputs, fidelity)
         units, bounds = reading.outputs(outputs or {})
         named, formula_units = reading.formulas(formulas or {}, space, units)
         requirements = reading.requirements(require, space, named)
@@ -84,6 +85,10 @@ class Problem:
             inputs=settings["inputs"],
             formulas=settings.get("formulas"),
             outputs=described,
+            fidelity={
+                name: {key: table[key] for key in fidelity.KEYS if key in table}
+                for name, table in (settings.get("fidelity") or {}).items()
+            },
             **{key: settings["objective"][key] for key in ("minimize", "maximize", "require")},
             unit=settings["objective"]["unit"],
         )
@@ -111,6 +116,11 @@ class Problem:
         whole = given is not None and self.objective in given
         parts = (self.objective,) if whole else self.goal.outputs
         return list(dict.fromkeys([*parts, *(n for line in self.limits for n in line.outputs)]))
+
+    def derivatives(self, output: str) -> dict[str, Range]:
+        """The names under which runs may give an output's derivatives, and the input of each."""
+        ranges = (each for each in self.space.settings if isinstance(each, Range))
+        return {f"d({output})/d({each.name})": each for each in ranges}
 
     def succeeded(self, run: Result) -> bool:
         """Whether the outputs are finite and in their ranges, and give the objective a value."""
@@ -155,11 +165,12 @@ class Problem:
         return [line for line in self.requirements if not line.margin(values) >= 0]
 
     def eligible(self, done: Sequence[Result]) -> np.ndarray:
-        """Which successful runs lie in today's ranges and meet every requirement."""
+        """Which successful runs are at the last level, in today's ranges, and feasible."""
         settings = (self.space.control, *self.varied)
         return np.array(
             [
                 all(each.contains(run.inputs[each.name]) for each in settings)
+                and not self.space.level(run.inputs)
                 and not self.broken(run)
                 for run in done
             ],

@@ -33,7 +33,8 @@ class ProfileOptimizer:
         require: conditions on inputs or outputs, such as ``"exit_mach <= 0.6"``.
         formulas: named formulas over inputs, outputs and each other.
         outputs: what is known of outputs, such as ``{"loss": {"range": (0, math.inf)}}``.
-        runs: the budget. Asking for more than that works.
+        fidelity: levels such as ``{"cells": {"values": [24, 96], "cost": [1, 8]}}``.
+        runs: the budget, in runs of the last level. Asking for more than that works.
         initial: the size of the Latin hypercube start; by default two runs a column and two more,
             at least ten, and at most a third of the budget.
         seed: the same seed and the same results give the same points.
@@ -53,6 +54,7 @@ class ProfileOptimizer:
         require: Sequence[str] = (),
         formulas: Mapping[str, Any] | None = None,
         outputs: Mapping[str, Any] | None = None,
+        fidelity: Mapping[str, Any] | None = None,
         initial: int | None = None,
         seed: int = 0,
         method: str = "auto",
@@ -67,6 +69,7 @@ class ProfileOptimizer:
             require=require,
             formulas=formulas,
             outputs=outputs,
+            fidelity=fidelity,
         )
         self._start(problem, runs, initial, seed, method, surrogate, map)
 

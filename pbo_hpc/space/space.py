@@ -12,6 +12,7 @@ from pbo_hpc.errors import InputError
 from pbo_hpc.formulas import Requirement
 from pbo_hpc.space.cube import Cube
 from pbo_hpc.space.equalities import equated
+from pbo_hpc.space.fidelity import Fidelity
 from pbo_hpc.space.inputs import Range
 from pbo_hpc.space.sampling import Sampler, sampler_for
 from pbo_hpc.space.specs import read_input
@@ -27,7 +28,12 @@ class Space(Cube):
     requirements: tuple[Requirement, ...] = ()
 
     @classmethod
-    def from_specs(cls, control: Mapping[str, Any], inputs: Mapping[str, Any]) -> "Space":
+    def from_specs(
+        cls,
+        control: Mapping[str, Any],
+        inputs: Mapping[str, Any],
+        fidelity: Mapping[str, Any] | None = None,
+    ) -> "Space":
         """Read and check a space as users write it."""
         if not isinstance(control, Mapping) or len(control) != 1:
             raise InputError(
@@ -35,12 +41,24 @@ class Space(Cube):
             )
         if not isinstance(inputs, Mapping):
             raise InputError("inputs: give each input's name and its range, such as bend = [0, 1]")
+        levels = [Fidelity.read(fidelity)] if fidelity else []
+        for each in levels:
+            if each.name in (*control, *inputs):
+                raise InputError(f"fidelity.{each.name}: an input has this name too; rename one")
         space = cls(
             read_input("control", *next(iter(control.items()))),
-            tuple(read_input("inputs", name, spec) for name, spec in inputs.items()),
+            (*(read_input("inputs", name, spec) for name, spec in inputs.items()), *levels),
         )
         space._check_inputs()
         return space
+
+    @property
+    def fidelity(self) -> Fidelity | None:
+        return self.inputs[-1] if isinstance(self.inputs[-1], Fidelity) else None
+
+    def level(self, point: Mapping[str, Any]) -> int:
+        """How many levels of fidelity below the last a run is; 0 if there are none."""
+        return self.fidelity.level(point) if self.fidelity else 0
 
     def requiring(self, lines: Sequence[Requirement]) -> "Space":
         """The part of it that meets these requirements on inputs. An error if there is none."""

@@ -71,6 +71,7 @@ def digest(settings: Mapping[str, Any], results: Sequence[Run]) -> str:
     ranges = {name: rule.get("range") for name, rule in (settings["outputs"] or {}).items()}
     optional = [
         settings.get("formulas"),
+        [table["values"] for table in (settings.get("fidelity") or {}).values()],
         {name: ends for name, ends in ranges.items() if ends},
         [run.number for run in results if run.trusted],
     ]
