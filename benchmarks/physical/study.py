@@ -25,6 +25,11 @@ class Range(NamedTuple):
             return self.low * (self.high / self.low) ** share
         return self.low + (self.high - self.low) * share
 
+    def share(self, value: np.ndarray) -> np.ndarray:
+        if self.log:
+            return np.log(value / self.low) / np.log(self.high / self.low)
+        return (value - self.low) / (self.high - self.low)
+
 
 class Limit(NamedTuple):
     """`name`, which `formula` works out, must be "<=" or ">=" a bound that is not 0."""

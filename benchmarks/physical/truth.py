@@ -14,6 +14,7 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.stats import qmc
 
+from benchmarks.physical.cost.studies import FINE
 from benchmarks.physical.formulas import cases
 from benchmarks.physical.studies import STUDIES
 from benchmarks.physical.study import Study
@@ -82,14 +83,15 @@ def _achieved(study: Study, control: float, inputs: np.ndarray) -> tuple[np.ndar
 
 
 def main() -> None:
+    studies = FINE | STUDIES
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"of {', '.join(STUDIES)}; all by default")
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(studies)}; all by default")
     parser.add_argument("--check", action="store_true")
     options = parser.parse_args()
-    if unknown := set(options.names) - set(STUDIES):
+    if unknown := set(options.names) - set(studies):
         parser.error(f"there is no problem '{unknown.pop()}'")
-    for name in options.names or STUDIES:
-        study, started = STUDIES[name], time.process_time()
+    for name in options.names or studies:
+        study, started = studies[name], time.process_time()
         profile = true_profile(study, seed=int(options.check))
         if options.check:
             gap = (profile["y"] - study.truth()[1]) / np.ptp(study.truth()[1])

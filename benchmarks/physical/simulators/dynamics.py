@@ -1,6 +1,7 @@
 """A control loop that can go unstable, and an exhaust silencer."""
 
 import zlib
+from functools import cache
 
 import numpy as np
 from scipy.linalg import expm
@@ -16,7 +17,7 @@ LOSS = 0.015  # attenuation over wavenumber
 EXPANSION = 9.0  # the chamber's area over the pipe's
 NOISE_BAND = (200.0, 1400.0)  # Hz
 SAMPLES = 200  # frequencies in one run
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(400)
+_gauss_rule = cache(np.polynomial.legendre.leggauss)
 
 
 def pid(delay, gain, integral_time, derivative_time):
@@ -39,10 +40,11 @@ def pid(delay, gain, integral_time, derivative_time):
     return {"y": 100 * np.sqrt(squares[:, 4, 4] / 2**DOUBLINGS)}
 
 
-def muffler(length, baffle_at, inlet, outlet, neck):
+def muffler(length, baffle_at, inlet, outlet, neck, frequencies=400):
     """The level in dB of broadband noise after a two-chamber silencer, by converged quadrature."""
-    power = transmission((_NODES[:, None] + 1) / 2, length, baffle_at, inlet, outlet, neck)
-    return {"y": 100 + 10 * np.log10(_WEIGHTS @ power / 2)}
+    nodes, weights = _gauss_rule(frequencies)
+    power = transmission((nodes[:, None] + 1) / 2, length, baffle_at, inlet, outlet, neck)
+    return {"y": 100 + 10 * np.log10(weights @ power / 2)}
 
 
 def sampled_muffler(**design):

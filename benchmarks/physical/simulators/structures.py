@@ -50,12 +50,12 @@ def truss(span, rise, depth, lower_area, web_area):
     }
 
 
-def mast(payload, aspect, depth_taper, width_taper, bulge):
+def mast(payload, aspect, depth_taper, width_taper, bulge, elements=ELEMENTS):
     """The modes of a solid mast of fixed mass, sorted by frequency as an eigensolver lists them.
 
     Modes of the two planes cross. `sway` is a mode's share of the tip's response to base motion.
     """
-    up = (np.arange(ELEMENTS) + 0.5) / ELEMENTS
+    up = (np.arange(elements) + 0.5) / elements
     belly = 1 + bulge[:, None] * 4 * up * (1 - up)
     depth = aspect[:, None] * (1 + (depth_taper[:, None] - 1) * up) * belly
     width = (1 + (width_taper[:, None] - 1) * up) * belly
@@ -73,9 +73,10 @@ def mast(payload, aspect, depth_taper, width_taper, bulge):
 
 def _bending(area, inertia, payload):
     """A cantilever's lowest frequencies in Hz, and participation factor × tip deflection."""
-    step, size = HEIGHT / ELEMENTS, 2 * ELEMENTS + 2
+    elements = area.shape[1]
+    step, size = HEIGHT / elements, 2 * elements + 2
     stiffness, mass = np.zeros((2, len(area), size, size))
-    for element in range(ELEMENTS):
+    for element in range(elements):
         block = np.s_[:, 2 * element : 2 * element + 4, 2 * element : 2 * element + 4]
         stiffness[block] += ALUMINIUM * inertia[:, element, None, None] / step**3 * BEAM_STIFFNESS
         mass[block] += DENSITY * area[:, element, None, None] * step / 420 * BEAM_MASS

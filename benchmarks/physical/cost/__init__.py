@@ -1,0 +1,1 @@
+"""Coarse levels and gradients, at an equal total cost."""

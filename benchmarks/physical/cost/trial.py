@@ -1,0 +1,93 @@
+"""One trial: a variant spends a total cost, counted in fine runs, and its profile is scored."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.physical.cost.levels import LEVELS
+from benchmarks.physical.cost.studies import FINE
+from benchmarks.physical.study import Study
+from benchmarks.trial import score
+from pbo_hpc import ProfileOptimizer
+
+FIDELITY = {"level": {"values": ["coarse", "fine"], "cost": [1, 8]}}
+COARSE_COST, GRADIENT_COST = 1 / 8, 2
+GRADIENT_ERRORS = {"gradients": 0.0, "gradients-3%": 0.03}  # relative standard deviations
+VARIANTS = ["fine", *LEVELS, *GRADIENT_ERRORS]
+STEP = 1e-5  # of the central differences, as a share of each range
+
+
+def derivatives(study: Study, point: Mapping[str, Any]) -> dict[str, float]:
+    """The objective's derivative by the control and each input, in their own units."""
+    steps = np.array([STEP * (each.high - each.low) for each in study.ranges.values()])
+    rows = [point[name] for name in study.names] + np.vstack([np.diag(steps), -np.diag(steps)])
+    above, below = study.achieved(dict(zip(study.names, rows.T, strict=True)))[0].reshape(2, -1)
+    slopes = ((above - below) / (2 * steps)).tolist()
+    return {f"d(y)/d({name})": slope for name, slope in zip(study.names, slopes, strict=True)}
+
+
+@dataclass(frozen=True)
+class Simulator:
+    """What a run costs and tells. It has gradients unless `gradient_error` is None."""
+
+    fine: Study
+    coarse: Study | None = None
+    gradient_error: float | None = None
+
+    @classmethod
+    def of(cls, problem: str, variant: str) -> "Simulator":
+        coarse = LEVELS[variant](problem) if variant in LEVELS else None
+        return cls(FINE[problem], coarse, GRADIENT_ERRORS.get(variant))
+
+    def settings(self, budget: int) -> dict[str, Any]:
+        settings = self.fine.settings(parts=False) | {"runs": int(budget // self.cost({}))}
+        return settings | ({"fidelity": FIDELITY} if self.coarse else {})
+
+    def cost(self, point: Mapping[str, Any]) -> float:
+        if point.get("level") == "coarse":
+            return COARSE_COST
+        return 1 if self.gradient_error is None else GRADIENT_COST
+
+    def result(self, point: Mapping[str, Any], rng: np.random.Generator) -> dict[str, float]:
+        study = self.coarse if point.get("level") == "coarse" else self.fine
+        outputs = study.result(point, parts=False)
+        if self.gradient_error is not None:
+            for name, slope in derivatives(study, point).items():
+                outputs[name] = slope * rng.normal(1, self.gradient_error)
+        return outputs
+
+
+def spend(
+    optimizer: Any, simulator: Simulator, budget: int, batch: int, rng: np.random.Generator
+) -> list[float]:
+    """Ask for `batch` points at a time, until one can't be paid for. Returns each run's cost."""
+    costs: list[float] = []
+    while sum(costs) < budget and (points := optimizer.ask(batch)):
+        while points and sum(costs) + simulator.cost(points[0]) <= budget:
+            point = points.pop(0)
+            costs.append(simulator.cost(point))
+            optimizer.tell(point, simulator.result(point, rng))
+        for point in points:
+            optimizer.forget(point)
+        if points:
+            break
+    return costs
+
+
+def scored_profile(
+    simulator: Simulator, budget: int, seed: int, batch: int
+) -> tuple[dict[str, float], pd.DataFrame]:
+    started = time.process_time()
+    optimizer = ProfileOptimizer(**simulator.settings(budget), seed=seed)
+    costs = spend(optimizer, simulator, budget, batch, np.random.default_rng(seed))
+    controls, truth = simulator.fine.truth()
+    profile = optimizer.profile(at=controls.tolist())
+    return score(simulator.fine, profile) | {
+        "spent": sum(costs),
+        "coarse_share": costs.count(COARSE_COST) * COARSE_COST / sum(costs),
+        "seconds": time.process_time() - started,
+    }, profile.assign(truth=truth)
