@@ -34,7 +34,7 @@ class ExactPosterior(VecchiaPosterior):
             prior = waves(frequencies, places.T).T @ amplitudes
             return prior + correlation(places, self.places) @ update
 
-        def in_batches(points: Array, which: Array | None = None) -> Array:
+        def in_batches(points: Array, which: Array | None = None, level: int = 0) -> Array:
             batches = np.array_split(self.warp(points), 1 + len(points) // BATCH)
             return pick(np.vstack([draw(batch) for batch in batches]).T, which)
 

@@ -50,10 +50,10 @@ class Block:
     count: int
     seed: Seed
 
-    def draw(self, points: Array, which: Array | None = None) -> Array:
+    def draw(self, points: Array, which: Array | None = None, level: int = 0) -> Array:
         """The objective and the margins, (1 + limits, count, points)."""
         count = self.count if which is None else len(which)
-        batches = [self.targets.evaluate(each, count) for each in self.values(points, which)]
+        batches = [self.targets.evaluate(each, count) for each in self.values(points, which, level)]
         return np.concatenate(batches, axis=2)
 
     def branches(self, points: Array, which: Array | None = None) -> tuple[Array, Array]:
@@ -65,7 +65,9 @@ class Block:
         )
         return np.concatenate(goal, axis=2), np.concatenate(limits, axis=2)
 
-    def values(self, points: Array, which: Array | None = None) -> Iterator[list[Values]]:
+    def values(
+        self, points: Array, which: Array | None = None, level: int = 0
+    ) -> Iterator[list[Values]]:
         """What each expression is to be evaluated with, for one batch of points after another."""
         parts = max((state.group.parts for state in self.states), default=1)
         count = self.count if which is None else len(which)
@@ -79,7 +81,7 @@ class Block:
             picked = which if which is None or which.shape[1] == 1 else which[:, rows]
             draws: dict[str, Array] = {}
             for state, paths in zip(self.states, self._paths, strict=True):
-                draws |= state.group.restore(paths(points[rows], picked))
+                draws |= state.group.restore(paths(points[rows], picked, level))
             inputs = problem.space.arrays(points[rows]) if used else {}
             yield list(self.targets.values(inputs, draws))
 
@@ -122,12 +124,14 @@ class Ensemble:
     def space(self) -> Space:
         return self.region.space
 
-    def draw(self, points: Array) -> Array:
+    def draw(self, points: Array, level: int = 0) -> Array:
         """The objective and the margins, (1 + limits, count, ...), at points (..., dim)."""
         flat = points.reshape(-1, points.shape[-1])
         # A few points cost less than sending the blocks to workers.
         spread = self.map if len(flat) > 500 else map
-        draws = np.concatenate(list(spread(_draw, [(each, flat) for each in self.blocks])), axis=1)
+        draws = np.concatenate(
+            list(spread(_draw, [(each, flat, level) for each in self.blocks])), axis=1
+        )
         return draws.reshape(*draws.shape[:2], *points.shape[:-1])
 
 
@@ -138,7 +142,7 @@ def feasible_values(draws: Array, admitted: Array) -> Array:
     return np.where(admitted & (draws[1:] >= 0).all(axis=0), draws[0], np.inf)
 
 
-def _draw(task: tuple[Block, Array]) -> Array:
-    block, points = task
+def _draw(task: tuple[Block, Array, int]) -> Array:
+    block, points, level = task
     with one_thread():
-        return block.draw(points)
+        return block.draw(points, level=level)

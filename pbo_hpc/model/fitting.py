@@ -50,21 +50,21 @@ class Fit:
 
     @classmethod
     def of(cls, chains: Mapping[str, Array], scores: Array, group: Group) -> "Fit":
-        return cls(chains, scores, len(group.kept), _digest(group, len(group.kept)))
+        return cls(chains, scores, len(group.checksums), _digest(group, len(group.checksums)))
 
     def holds(self, group: Group) -> bool:
         """Chains that have seen other data, or far less, can be stuck where those put them."""
-        return len(group.kept) <= 2 * self.seen and self.digest == _digest(group, self.seen)
+        return len(group.checksums) <= 2 * self.seen and self.digest == _digest(group, self.seen)
 
     def is_current(self, group: Group) -> bool:
-        return self.seen == len(group.kept) and self.holds(group)
+        return self.seen == len(group.checksums) and self.holds(group)
 
 
 def refit(task: tuple[Fit, Mapping[str, Surrogate], Group, Seed]) -> Fit:
     """Carry the chains on to the runs as they are now."""
     fit, surrogates, group, seed = task
     x, y, rng = group.x, group.y, np.random.default_rng(seed)
-    chains, scores, seen = dict(fit.chains), fit.scores, int(group.kept[: fit.seen].sum())
+    chains, scores, seen = dict(fit.chains), fit.scores, int((group.runs < fit.seen).sum())
     with one_thread():
         if not fit.holds(group):
             chains, scores, seen = {}, np.zeros(len(surrogates)), len(x)

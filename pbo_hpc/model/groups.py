@@ -2,13 +2,14 @@
 
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pbo_hpc.model.decomposition import Decomposition
 from pbo_hpc.model.scales import Scale
-from pbo_hpc.surrogates.base import Array
+from pbo_hpc.surrogates.base import Array, Posterior
+from pbo_hpc.surrogates.sites import VALUE, Sites
 
 # Up to so many groups, outputs keep apart. More would make a decision slow, so then the objective's
 # outputs are pooled in POOLS groups, and the others in as many again.
@@ -62,21 +63,52 @@ def _pooled(groups: Sequence[Names]) -> list[Names]:
 class Group:
     """The data of one surrogate, and the way from its draws back to named outputs."""
 
-    x: Array
+    x: Array | Sites
     y: Array
     scales: Mapping[str, Scale]
-    kept: Array  # which of the successful runs those are
-    checksums: Array  # of each successful run, kept or not
+    runs: Array  # for each observation, the number of the successful run that gave it
+    checksums: Array  # of each successful run, outliers included
 
     @classmethod
     def of(
-        cls, x: Array, values: Mapping[str, Array], scales: Mapping[str, Scale], kept: Array
+        cls,
+        runs: Sites,
+        values: Mapping[str, Array],
+        scales: Mapping[str, Scale],
+        kept: Array,
+        slopes: Mapping[str, Array],
     ) -> "Group":
+        """A derivative is used if the run gave it for each of the group's outputs."""
         y = np.vstack([scale.standardize(values[name][:, kept]) for name, scale in scales.items()])
-        rows = np.column_stack([x, *(values[name].T for name in scales)])
-        kinds = zlib.crc32(bytes(scale.kind for scale in scales.values()))
-        checksums = np.array([zlib.crc32(row.tobytes(), kinds) for row in rows])
-        return cls(x[kept], y[0] if len(y) == 1 else y, scales, kept, checksums)
+        table = np.column_stack([runs.x, runs.level, *(values[name].T for name in scales)])
+        numbers, sites = np.flatnonzero(kept), runs[kept]
+        if slopes.keys() >= scales.keys():
+            rates = np.vstack(
+                [
+                    slopes[name][:, kept] * scale.slopes(values[name][:, kept])[..., None]
+                    for name, scale in scales.items()
+                ]
+            )
+            both = np.concatenate([y[..., None], rates], axis=2)
+            if np.isfinite(rates).all(axis=0).any():
+                row, column = np.nonzero(np.isfinite(both).all(axis=0))
+                y, numbers = both[:, row, column], numbers[row]
+                sites = replace(sites[row], by=column + VALUE, derivatives=True)
+        layout = [*(scale.kind for scale in scales.values()), sites.levels, sites.derivatives]
+        checksums = np.array(
+            [zlib.crc32(row.tobytes(), zlib.crc32(bytes(layout))) for row in table]
+        )
+        x = sites if sites.levels > 1 or sites.derivatives else sites.x
+        return cls(
+            x, y[0] if len(y) == 1 and not sites.derivatives else y, scales, numbers, checksums
+        )
+
+    def left_out(
+        self, posterior: Posterior, count: int, rng: np.random.Generator
+    ) -> dict[str, Array]:
+        """Draws of each run's outputs, given all the other observations."""
+        values = np.unique(self.runs, return_index=True)[1]
+        return self.restore(posterior.leave_one_out(count, rng)[..., values])
 
     @property
     def parts(self) -> int:

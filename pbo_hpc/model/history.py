@@ -1,6 +1,6 @@
 """What the optimizer has been told: finished runs and runs in flight."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,6 +23,7 @@ class Success:
     outputs: dict[str, Array]
     value: float = np.nan  # of the objective
     trusted: bool = False
+    derivatives: dict[str, Array] = field(default_factory=dict)  # by names such as d(loss)/d(bend)
 
 
 @dataclass
@@ -58,6 +59,7 @@ class History:
             self.pending.remove(point)
         elif self.pending:
             gaps = np.abs(self.space.encode(self.pending) - self.space.encode([point])).max(axis=1)
+            gaps[self.levels(self.pending) != self.space.level(point)] = np.inf
             if gaps.min() < 1e-3:
                 del self.pending[gaps.argmin()]
 
@@ -68,9 +70,21 @@ class History:
             self._encoded = succeeded, self.space.encode(self.failed)
         return self._encoded
 
-    def known(self) -> Array:
-        """Every setting that has been run or is running."""
-        return np.vstack([*self.finished(), self.space.encode(self.pending)])
+    def levels(self, points: Iterable[Point] | None = None) -> Array:
+        """The level of fidelity of each point, or else of each run that `known` lists."""
+        if points is None:
+            points = [*(run.inputs for run in self.done), *self.failed, *self.pending]
+        return np.array([self.space.level(point) for point in points], dtype=int)
+
+    def known(self, level: int | None = None) -> Array:
+        """Every setting that has been run or is running: at any level, or at this or a finer."""
+        known = np.vstack([*self.finished(), self.space.encode(self.pending)])
+        return known if level is None else known[self.levels() <= level]
+
+    def at_level(self, level: int) -> tuple[Array, Array]:
+        """`finished`, for one level of fidelity."""
+        (worked, failed), levels = self.finished(), self.levels() == level
+        return worked[levels[: len(worked)]], failed[levels[len(worked) :][: len(failed)]]
 
     def _read(self, point: Point, result: Any, trusted: bool) -> Success | None:
         """None for a failed run."""
@@ -93,7 +107,10 @@ class History:
         if (lengths := tuple(map(len, outputs.values()))) not in self._checked:
             problem.broken(run)  # raises if they don't fit a requirement
             self._checked.add(lengths)
-        return Success(point, outputs, problem.value(run), trusted)
+        names = (name for output in kept for name in problem.derivatives(output))
+        given = {name: _numbers(name, result[name]) for name in names if name in result}
+        derivatives = {name: each for name, each in given.items() if (np.abs(each) < LARGEST).all()}
+        return Success(point, outputs, problem.value(run), trusted, derivatives)
 
 
 def _numbers(name: str, value: Any) -> Array:

@@ -9,16 +9,18 @@ import numpy as np
 from pbo_hpc.formulas.arithmetic import Values
 from pbo_hpc.model import selection
 from pbo_hpc.model.decomposition import Decomposition, Form
+from pbo_hpc.model.derivatives import Derivatives
 from pbo_hpc.model.ensemble import Block, Effort, Ensemble, Region
 from pbo_hpc.model.failures import Viability
 from pbo_hpc.model.fitting import Fit, Map, State, refit, sample_states
 from pbo_hpc.model.groups import Group, Names, arrange
 from pbo_hpc.model.history import History
 from pbo_hpc.model.memory import Memory, key_of
-from pbo_hpc.model.outliers import Screening, screen
+from pbo_hpc.model.outliers import Screening, screen_levels
 from pbo_hpc.model.scales import Kind, Scale, kinds_for
 from pbo_hpc.model.targets import Targets
 from pbo_hpc.surrogates.base import Array, Surrogate
+from pbo_hpc.surrogates.sites import VALUE, Sites
 
 MANY_RUNS = 300  # beyond these an advance takes long, and the chains are seldom behind
 
@@ -30,10 +32,11 @@ class Model:
     surrogates: Mapping[str, Surrogate]
     seed: int
     map: Map
-    x: Array  # the successful runs, outliers included
-    failed: Array
+    runs: Sites  # the successful ones, outliers included
+    failed: Array  # at the last level of fidelity
     data: Decomposition
     screening: Screening
+    derivatives: Derivatives
     memory: Memory
 
     @classmethod
@@ -46,15 +49,28 @@ class Model:
         map: Map,
     ) -> "Model":
         """Surrogates that are not `joint` get each expression whole, and all runs as they are."""
-        x, failed = history.finished()
+        x, levels = history.finished()[0], history.levels(run.inputs for run in history.done)
+        count = len(fidelity.values) if (fidelity := history.space.fidelity) else 1
+        runs, failed = (
+            Sites(x, levels, np.full(len(x), VALUE), count, False),
+            history.at_level(0)[1],
+        )
         joint = all(surrogate.joint for surrogate in surrogates.values())
         data = Decomposition.of(history.problem, history.done, joint)
-        screening = _screen(x, data) if joint else Screening(*np.zeros((4, len(x)), dtype=bool))
-        model = cls(surrogates, seed, map, x, failed, data, screening, memory)
+        screening, derivatives = Screening(*np.zeros((4, len(x)), dtype=bool)), Derivatives()
+        if joint:
+            screening = screen_levels(runs, data)
+            for name, values in data.modelled.items():
+                derivatives.add(data.problem, data.runs, name, values, ~screening.aside)
+        model = cls(surrogates, seed, map, runs, failed, data, screening, derivatives, memory)
         if joint and model._choices_are_due():
             every_form = [form for forms in data.forms for form in forms]
             return model._with_scales()._fitted(every_form)._with_forms()
         return model._fitted(model.forms)
+
+    @property
+    def x(self) -> Array:
+        return self.runs.x
 
     @cached_property
     def groups(self) -> dict[Names, Group]:
@@ -88,12 +104,15 @@ class Model:
             self.screening.confirmed,
         )
         good = objective < objective[~confirmed & ~self.screening.aside].min(initial=np.inf)
-        return self.x[confirmed & good & (self.data.observed[1:] >= 0).all(axis=0)]
+        return self.x[
+            confirmed & good & (self.runs.level == 0) & (self.data.observed[1:] >= 0).all(axis=0)
+        ]
 
     def viability(self) -> Viability:
         """A run that gave an error code counts as failed."""
-        failed = np.vstack([self.failed, self.x[self.screening.error_codes]])
-        return Viability.learn(self.x[~self.screening.aside], failed)
+        last = self.runs.level == 0
+        failed = np.vstack([self.failed, self.x[last & self.screening.error_codes]])
+        return Viability.learn(self.x[last & ~self.screening.aside], failed)
 
     def ensemble(self, region: Region, hints: Array, effort: Effort) -> Ensemble:
         x, step = self.x[~self.screening.aside], self.memory.step
@@ -118,7 +137,7 @@ class Model:
         for index in range(states):
             draws: dict[str, Array] = {}
             for state in (group[index] for group in groups):
-                draws |= state.group.restore(state.posterior().leave_one_out(count, rng))
+                draws |= state.group.left_out(state.posterior(), count, rng)
             yield list(targets.values(inputs, draws))
 
     def _needed(self, forms: Iterable[Form]) -> list[Names]:
@@ -166,7 +185,9 @@ class Model:
             direction, bounds = self._direction(name), self.data.problem.bounds.get(name)
             kind = kinds_for(values, direction)[: wanted[name] + 1][-1]
             scales[name] = Scale.of(values, kind, direction, bounds)
-        return Group.of(self.x, self.data.modelled, scales, ~self.screening.aside)
+        return Group.of(
+            self.runs, self.data.modelled, scales, ~self.screening.aside, self.derivatives.slopes
+        )
 
     def _choices_are_due(self) -> bool:
         memory, keys = self.memory, [_key(forms) for forms in self.data.forms]
@@ -214,14 +235,3 @@ class Model:
 def _key(forms: Sequence[Form]) -> int:
     """That of the choice among an expression's forms."""
     return key_of("form", *("\t".join(form.values()) for form in forms))
-
-
-def _screen(x: Array, data: Decomposition) -> Screening:
-    """Where every input is discrete no check is possible, and a good result is believed."""
-    believed = np.array([run.trusted for run in data.runs])
-    objective = data.problem.sign * data.observed[0]
-    good = (objective < np.median(objective)) & all(
-        each.count < np.inf for each in data.problem.space.settings
-    )
-    names = dict.fromkeys(name for forms in data.forms for name in forms[0].values())
-    return screen(x, [data.modelled[name] for name in names], believed | good, believed)

@@ -7,15 +7,17 @@ check, a repeat, or its neighbours agree with it, and so are others like it from
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 from scipy.special import stdtrit
 
+from pbo_hpc.model.decomposition import Decomposition
 from pbo_hpc.space import Space
 from pbo_hpc.surrogates.base import Array
 from pbo_hpc.surrogates.kernels import SAME, squared_distances
 from pbo_hpc.surrogates.reference import Reference
+from pbo_hpc.surrogates.sites import Sites
 
 BESIDE = 5e-4  # how far from an outlier its check is made: within any well that is of use
 NEAR = 0.02  # a run this close can confirm an outlier alone
@@ -37,6 +39,23 @@ class Screening:
     in_doubt: Array  # of those, the ones that may yet prove real
     error_codes: Array  # of those, the ones that stand for a failed run
     confirmed: Array  # outliers that have proved real, and are in the model
+
+
+def screen_levels(runs: Sites, data: Decomposition) -> Screening:
+    """Each level of fidelity by itself, by the outputs of the preferred forms.
+
+    Where every input is discrete no check is possible, and a good result is believed.
+    """
+    discrete = all(each.count < np.inf for each in data.problem.space.settings)
+    trusted = np.array([run.trusted for run in data.runs])
+    objective = data.problem.sign * data.observed[0]
+    believed = trusted | (discrete & (objective < np.median(objective)))
+    names = dict.fromkeys(name for forms in data.forms for name in forms[0].values())
+    masks = np.zeros((4, len(runs)), dtype=bool)
+    for rows in (runs.level == level for level in range(runs.levels)):
+        outputs = [data.modelled[name][:, rows] for name in names]
+        masks[:, rows] = astuple(screen(runs.x[rows], outputs, believed[rows], trusted[rows]))
+    return Screening(*masks)
 
 
 def screen(x: Array, outputs: Iterable[Array], believed: Array, trusted: Array) -> Screening:

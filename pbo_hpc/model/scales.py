@@ -61,6 +61,10 @@ class Scale:
     def standardize(self, values: Array) -> Array:
         return (_forward(self.kind, values / self.unit) - self.centre[..., 0]) / self.size[..., 0]
 
+    def slopes(self, values: Array) -> Array:
+        """The derivative of `standardize`."""
+        return (values / self.unit) ** -float(self.kind) / (self.unit * self.size[..., 0])
+
     def restore(self, draws: Array) -> Array:
         """Changes the draws (entries, count, points) in place."""
         draws *= self.size

@@ -34,7 +34,7 @@ def try_scale(
             chain = surrogate.advance(group.x, group.y, chain, rng)
         assert chain is not None
         states = [State(surrogate, group, state) for state in chain[-STATES:]]
-        draws = [group.restore(state.posterior().leave_one_out(DRAWS, rng)) for state in states]
+        draws = [group.left_out(state.posterior(), DRAWS, rng) for state in states]
     errors = {}
     for name, observed in values.items():
         parts = typical_parts(observed)

@@ -1,12 +1,16 @@
 """New runs: spread over the space, or from the posterior with runs in flight allowed for."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 import numpy as np
 
 from pbo_hpc.model.ensemble import Ensemble, Region
+from pbo_hpc.model.history import History
+from pbo_hpc.profile.levels import best_level
 from pbo_hpc.profile.method_parts import Acquire, Situation
+from pbo_hpc.profile.search.polish import SAFETY
 from pbo_hpc.space import Space
 from pbo_hpc.surrogates.base import Array
 from pbo_hpc.surrogates.kernels import SAME, is_new, squared_distances
@@ -45,21 +49,33 @@ def choose(
     ensemble: Ensemble,
     candidates: Array,
     acquire: Acquire,
-    known: Array,
-    pending: Array,
+    history: History,
+    costs: Callable[[Array], Array],
     spent: float,
     rng: np.random.Generator,
-) -> Iterator[Array]:
-    """Candidates to run, one after another, each given those in flight and those before it."""
+) -> Iterator[tuple[Array, int]]:
+    """Candidates to run and their levels, each given the runs in flight and those before it.
+
+    `costs` gives what a run at a setting would cost at each level.
+    """
     shape, targets = candidates.shape[:2], ensemble.targets
     best = targets.observed[0, targets.feasible].min(initial=targets.observed[0].max())
     flat = candidates.reshape(-1, candidates.shape[2])
-    points = np.vstack([flat, pending, *ensemble.region.viability.failed[-FAILURES:]])
-    draws = ensemble.draw(points)
-    for index in range(len(flat), len(points)):
-        anticipate(draws, points[:, Space.CONTROL], index)
+    # The draws' columns: for each level the candidates, then the runs that are to be allowed for.
+    pending, levels = ensemble.space.encode(history.pending), history.levels(history.pending)
+    by_level = [np.vstack([flat, pending[levels == level]]) for level in range(len(costs(flat[0])))]
+    by_level[0] = np.vstack([by_level[0], *ensemble.region.viability.failed[-FAILURES:]])
+    draws = np.concatenate(
+        [ensemble.draw(points, level) for level, points in enumerate(by_level)], axis=2
+    )
+    control = np.vstack(by_level)[:, Space.CONTROL]
+    firsts = np.cumsum([0, *map(len, by_level)])
+    for first, end in pairwise(firsts):
+        for index in range(first + len(flat), end):
+            anticipate(draws, control, index)
     admitted = ensemble.region.admits(flat)
-    unused = admitted & is_new(flat, known) & (np.ptp(draws[:, :, : len(flat)], axis=1) > 0).any(0)
+    varies = (np.ptp(draws[:, :, : len(flat)], axis=1) > 0).any(axis=0)
+    unused = admitted & is_new(flat, history.known(0)) & varies
     while unused.any():
         objective, *margins = draws[:, :, : len(flat)].reshape(len(draws), -1, *shape)
         situation = Situation(
@@ -73,9 +89,16 @@ def choose(
         if not np.isfinite(situation.draws).any():
             return
         index = int(np.ravel_multi_index(acquire(situation, rng), shape))
-        yield flat[index]
+        level = 0
+        if len(by_level) > 1:
+            there = draws[:, :, index]
+            in_doubt = np.abs(there.mean(axis=1)) < SAFETY * there.std(axis=1)
+            in_doubt[0] = True
+            outcomes = draws[in_doubt][:, :, firsts[:-1] + index]
+            level = best_level(draws[in_doubt, :, : len(flat)], outcomes, costs(flat[index]))
+        yield flat[index], level
         unused &= is_new(flat, flat[[index]])
-        anticipate(draws, points[:, Space.CONTROL], index)
+        anticipate(draws, control, firsts[level] + index)
 
 
 def off_faces(

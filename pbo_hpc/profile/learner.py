@@ -1,11 +1,12 @@
 """What an optimizer knows: the runs, and what is worked out from them when it is first needed."""
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from itertools import repeat
 
 import numpy as np
 
-from pbo_hpc.errors import PboError
+from pbo_hpc.errors import InputError, PboError
 from pbo_hpc.model.ensemble import QUICK, THOROUGH, Effort, Ensemble, Region
 from pbo_hpc.model.failures import Viability, runnable
 from pbo_hpc.model.fitting import Map
@@ -15,6 +16,7 @@ from pbo_hpc.model.model import Model
 from pbo_hpc.model.outliers import checks, follow_ups
 from pbo_hpc.problem import Problem
 from pbo_hpc.profile.choosing import choose, off_faces, shifted_grid, spread_out
+from pbo_hpc.profile.levels import start_designs
 from pbo_hpc.profile.method_parts import Acquire
 from pbo_hpc.profile.methods import look_up
 from pbo_hpc.profile.reporting.estimate import GRID, WorkingEstimate, move_to
@@ -29,21 +31,25 @@ STATE_FORMAT = 2  # raise it when a chain's layout changes; other states are ign
 
 
 class Learner:
-    """`initial` is the size of the space-filling start, and `runs` the budget."""
+    """`runs` is the budget. `start` and `costs` are by level of fidelity, as in `levels`."""
 
     def __init__(
         self,
         problem: Problem,
         runs: int,
-        initial: int,
+        start: list[int],
+        costs: Array,
         seed: int,
         method: str,
         surrogate: str,
         map: Map,
     ) -> None:
         self.method, self._surrogates = look_up(method, surrogate)
+        if len(costs) > 1 and not all(each.joint for each in self._surrogates.values()):
+            raise InputError(f"method: {method!r} knows only one level of fidelity; use 'auto'")
         self.history, self.space = History(problem), problem.space
-        self.runs, self.initial = runs, initial if self.method.acquire else runs
+        self.runs, self.costs, self._start = runs, costs, start if self.method.acquire else [runs]
+        self.initial = sum(self._start)
         self._seed, self._map = seed, map
         self._kind = zlib.crc32(repr((STATE_FORMAT, method, surrogate, self.space.dim)).encode())
         self._memory, self._hints = Memory(), np.empty((0, self.space.dim))
@@ -55,10 +61,19 @@ class Learner:
         self._candidates: Array | None = None  # those of the present model's last decision
         self._report: Report | None = None
 
+    @property
+    def has_model(self) -> bool:
+        return len(self.history.done) >= FEWEST_RUNS and len(self.history.at_level(0)[0]) > 0
+
+    @property
+    def spent(self) -> float:
+        return float(self.costs[self.history.levels()].sum())
+
     def model(self) -> Model:
-        if len(self.history.done) < FEWEST_RUNS:
+        if not self.has_model:
+            last = ", one of them at the last level" * (len(self.costs) > 1)
             raise PboError(
-                f"a profile needs {FEWEST_RUNS} successful runs, and there are "
+                f"a profile needs {FEWEST_RUNS} successful runs{last}, and there are "
                 f"{len(self.history.done)}; run more first"
             )
         if self._model is None:
@@ -89,22 +104,28 @@ class Learner:
         slices = heed_runs(self.method.working_answer(ensemble, candidates), model, self.space)
         return WorkingEstimate.of(ensemble, slices, model.weights, rng)
 
-    def proposals(self) -> Iterator[Array]:
-        """New settings. Each must be made pending before the next is taken."""
-        history = self.history
-        known = history.known()
-        if len(known) < self.initial:
-            design = self.space.design(self.initial, np.random.default_rng(self._seed))
-            design = design[np.sort(np.unique(design, axis=0, return_index=True)[1])]
-            yield from design[is_new(design, known)][: self.initial - len(known)]
+    def proposals(self) -> Iterator[tuple[Array, int]]:
+        """New settings and their levels. Each must be made pending before the next is taken."""
+        history, space = self.history, self.space
+        wanted = self._start - np.bincount(history.levels(), minlength=len(self._start))
+        designs = start_designs(space, self._start, self._seed) if wanted.max() > 0 else []
+        for level, design in enumerate(designs):
+            new = is_new(design, history.known()[history.levels() == level])
+            yield from zip(design[new][: max(wanted[level], 0)], repeat(level))
         rng = np.random.default_rng([self._seed, len(history.known()), 4])
-        if self.method.acquire and len(history.done) >= max(FEWEST_RUNS, self.initial // 3):
+        if self.method.acquire and self.has_model and len(history.done) >= self.initial // 3:
             model = self.model()
             self._memory = model.memory
-            yield from checks(self.space, model.x[model.screening.in_doubt], history.known(), rng)
-            yield from follow_ups(self.space, model.finds, history.known())
+            for level in range(len(self.costs)):
+                doubted = model.x[model.screening.in_doubt & (model.runs.level == level)]
+                known = history.known()[history.levels() == level]
+                yield from zip(checks(space, doubted, known, rng), repeat(level))
+            yield from zip(follow_ups(space, model.finds, history.known(0)), repeat(0))
             yield from self._acquisitions(self.method.acquire, rng)
-        yield from spread_out(self._region(), history.known(), rng)
+        # While the model waits for a run of the last level, spare slots take cheap runs.
+        waits = not self.has_model and 0 in history.levels(history.pending)
+        level = len(self.costs) - 1 if waits else 0
+        yield from zip(spread_out(self._region(), history.known(level), rng), repeat(level))
 
     def state(self) -> dict[str, Array]:
         memory = self._model.memory if self._model else self._memory
@@ -117,19 +138,46 @@ class Learner:
             self._hints = np.reshape(state.get("minimizers", ()), (-1, self.space.dim))
             self.discard_model()
 
-    def _acquisitions(self, acquire: Acquire, rng: np.random.Generator) -> Iterator[Array]:
+    def _acquisitions(
+        self, acquire: Acquire, rng: np.random.Generator
+    ) -> Iterator[tuple[Array, int]]:
         ensemble, grid = self.ensemble(), shifted_grid(self.space, rng)
         self._candidates = candidates = self.space.snap(self.method.search(ensemble, grid, rng))
         spaced = candidates[:, :: max(1, candidates.shape[1] // HINTS)]
         self._hints = spaced.reshape(-1, self.space.dim)
-        known, pending = self.history.known(), self.space.encode(self.history.pending)
-        spent = min(1.0, (len(known) - self.initial) / max(1, self.runs - self.initial))
-        inset = self.method.inset
-        for point in choose(ensemble, candidates, acquire, known, pending, spent, rng):
-            if is_new(point[None], known := self.history.known())[0]:
-                yield off_faces(point, inset, ensemble.region, known, rng) if inset else point
+        start = float(self.costs @ self._start)
+        spent = float(np.clip((self.spent - start) / max(1, self.runs - start), 0, 1))
+        inset, costs = self.method.inset, self._costs_by_setting()
+        for point, level in choose(ensemble, candidates, acquire, self.history, costs, spent, rng):
+            if is_new(point[None], known := self.history.known(level))[0]:
+                yield (
+                    off_faces(point, inset, ensemble.region, known, rng) if inset else point,
+                    level,
+                )
+
+    def _costs_by_setting(self) -> Callable[[Array], Array]:
+        """A coarse level is ruled out where it has been run or fails, and if it mostly fails.
+
+        With less than one run left in the budget, so is the last level.
+        """
+        finished = [self.history.at_level(level) for level in range(1, len(self.costs))]
+        fences = [Viability.learn(*each) for each in finished]
+
+        def costs(point: Array) -> Array:
+            usable = [not 0 < self.runs - self.spent < 1 - 1e-9]
+            for level, ((worked, failed), fence) in enumerate(
+                zip(finished, fences, strict=True), 1
+            ):
+                works = bool(fence.committee) or len(failed) <= len(worked) + FEWEST_RUNS
+                new = is_new(point[None], self.history.known(level))[0]
+                usable.append(works and new and fence.clearance(point[None])[0] > 0)
+            return np.where(usable, self.costs, np.inf)
+
+        return costs
 
     def _region(self) -> Region:
         history = self.history
-        viability = self._model.viability() if self._model else Viability.learn(*history.finished())
+        viability = (
+            self._model.viability() if self._model else Viability.learn(*history.at_level(0))
+        )
         return Region(self.space, viability, runnable(history.outcomes[self.initial :]))

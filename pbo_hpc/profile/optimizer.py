@@ -14,13 +14,12 @@ from pbo_hpc.model.fitting import Map
 from pbo_hpc.model.history import MAX_RUNS
 from pbo_hpc.model.threads import one_thread
 from pbo_hpc.problem import Problem
-from pbo_hpc.profile.learner import FEWEST_RUNS, Learner
+from pbo_hpc.profile.learner import Learner
+from pbo_hpc.profile.levels import costs_of, start_sizes
 from pbo_hpc.profile.reporting import landmarks, sensitivity, validation
 from pbo_hpc.profile.reporting.estimate import Estimate, WorkingEstimate
 from pbo_hpc.space import Point
 from pbo_hpc.surrogates.base import Array
-
-LEAST_START = 10  # fewer runs miss whole basins even with one input
 
 
 class ProfileOptimizer:
@@ -75,7 +74,10 @@ class ProfileOptimizer:
 
     @classmethod
     def of(cls, problem: Problem, **plan: Any) -> Self:
-        """For a problem that is already checked. `plan` holds all the arguments from `runs` on."""
+        """For a problem that is already checked. `plan` holds all the arguments from `runs` on.
+
+        It may add measured `costs`, in the form of `Fidelity.costs`, for levels that have none.
+        """
         optimizer = cls.__new__(cls)
         optimizer._start(problem, **plan)
         return optimizer
@@ -89,20 +91,33 @@ class ProfileOptimizer:
         method: str,
         surrogate: str,
         map: Map,
+        costs: Sequence[float] | None = None,
     ) -> None:
         self.problem, self.space, self.objective = problem, problem.space, problem.objective
         self.runs = _whole("runs", runs, 1, MAX_RUNS)
-        if initial is None:
-            varied, wanted = 1 + len(problem.varied), max(2 * self.space.dim + 2, LEAST_START)
-            initial = min(runs, max(varied + 2, min(runs // 3, wanted)))
-        initial, seed = _whole("initial", initial, 0, self.runs), _whole("seed", seed, 0, 2**64)
-        self._learner = Learner(problem, self.runs, initial, seed, method, surrogate, map)
+        if initial is not None:
+            initial = _whole("initial", initial, 0, MAX_RUNS if self.space.fidelity else self.runs)
+        self._learner = Learner(
+            problem,
+            self.runs,
+            start_sizes(self.space, self.runs, initial),
+            costs_of(self.space, costs),
+            _whole("seed", seed, 0, 2**64),
+            method,
+            surrogate,
+            map,
+        )
         self._history, self.initial = self._learner.history, self._learner.initial
 
     @property
     def has_model(self) -> bool:
         """Whether enough runs have succeeded for a profile."""
-        return len(self._history.done) >= FEWEST_RUNS
+        return self._learner.has_model
+
+    @property
+    def spent(self) -> float:
+        """What the runs so far cost, pending ones included, in runs of the last level."""
+        return self._learner.spent
 
     @one_thread()
     def ask(self, n: int = 1) -> list[Point]:
@@ -111,8 +126,10 @@ class ProfileOptimizer:
         They count as pending until told or forgotten.
         """
         points = []
-        for unit in islice(self._learner.proposals(), _whole("n", n, 0, MAX_RUNS)):
+        for unit, level in islice(self._learner.proposals(), _whole("n", n, 0, MAX_RUNS)):
             (point,) = self.space.decode(unit[None])
+            if fidelity := self.space.fidelity:
+                point[fidelity.name] = fidelity.values[-1 - level]
             self._history.pending.append(dict(point))
             points.append(point)
         return points
@@ -143,6 +160,10 @@ class ProfileOptimizer:
                 f"{len(aside)} run(s) disagree so much with the rest that they are left out of the "
                 "profile; outliers() lists them",
                 stacklevel=2,
+            )
+        for name, why in self.rejected_derivatives().items():
+            warnings.warn(
+                f"{name} is not used; rejected_derivatives() says why: {why}", stacklevel=2
             )
         with one_thread():
             return self._learner.report().profile(at)
@@ -212,6 +233,11 @@ class ProfileOptimizer:
     def outliers(self) -> list[int]:
         """The rows of `leave_one_out` that are set aside, as no other run bears them out."""
         return np.flatnonzero(self._learner.model().screening.aside).tolist()
+
+    @one_thread()
+    def rejected_derivatives(self) -> dict[str, str]:
+        """The derivatives that the model does without, and why."""
+        return dict(self._learner.model().derivatives.rejected)
 
     def state(self) -> dict[str, Array]:
         """The chains and what else `restore` needs to carry on warm. The runs are not in it."""

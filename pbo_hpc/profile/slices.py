@@ -64,11 +64,13 @@ def heed_runs(slices: Slices, model: Model, space: Space) -> Slices:
     targets, screening = model.targets, model.screening
     values = (model.data.observed[0] - targets.centres[0]) / targets.sizes[0]
     usable = (model.data.observed[1:] >= 0).all(axis=0) & space.allowed(model.x)
+    usable &= model.runs.level == 0
     usable &= np.abs(space.rounded(model.x) - model.x).max(axis=1) < 1e-9
     apart = np.abs(model.x[:, space.CONTROL] - slices.grid[:, None])
     settings, (value, lower, upper) = slices.settings.copy(), slices.band
     for index, run in np.argwhere((apart < 1e-9) & usable & ~screening.aside):
         repeats = (np.abs(model.x - model.x[run]).max(axis=1) < 1e-9) & ~screening.aside
+        repeats &= model.runs.level == 0
         if usable[repeats].all() and not (seen := values[repeats].mean()) >= value[index]:
             settings[index], value[index] = model.x[run], seen
             if np.isnan(upper[index]):

@@ -55,7 +55,7 @@ class Fidelity(Constant):
 def _costs(name: str, given: Any, count: int) -> tuple[float, ...]:
     costs = list(given) if hasattr(given, "__iter__") else []
     if len(costs) != count or not all(
-        isinstance(cost, Real) and 0 < cost < 1e150 for cost in costs
+        isinstance(cost, Real) and 0 < float(cost) < 1e150 for cost in costs
     ):
         raise InputError(
             f"fidelity.{name}.cost: give a number above 0 for each of the {count} levels"

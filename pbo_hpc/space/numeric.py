@@ -62,6 +62,10 @@ class Range(Input):
         values = start + block[:, 0] * (end - start)
         return np.exp(values) if self.log else values
 
+    def stretch(self, value: Any) -> float:
+        """The derivative of the value by its place in the cube."""
+        return float(np.ptp(self._ends)) * (value if self.log else 1.0)
+
     def column(self, block: np.ndarray) -> np.ndarray:
         block = np.asarray(block, dtype=float)
         place, values, span = block[:, 0], self.relaxed(block), self.high - self.low

@@ -21,10 +21,11 @@ Array = NDArray[Any]
 class Paths(Protocol):
     """Joint draws of the noise-free output."""
 
-    def __call__(self, points: Array, which: Array | None = None) -> Array:
+    def __call__(self, points: Array, which: Array | None = None, level: int = 0) -> Array:
         """All the draws, or those numbered in `which`.
 
         That is (count, 1) for the same draws at every point, or (1, points) for one at each.
+        `level` is that of fidelity, as in `Sites`.
         """
 
 
@@ -46,10 +47,10 @@ class Surrogate(Protocol):
 
     @property
     def joint(self) -> bool:
-        """Whether it takes several outputs at once."""
+        """Whether it takes several outputs at once, and `Sites` in place of `x`."""
 
-    def advance(self, x: Array, y: Array, chain: Array | None, rng: np.random.Generator) -> Array:
+    def advance(self, x: Any, y: Array, chain: Array | None, rng: np.random.Generator) -> Array:
         """New states, carrying on from `chain`; from cold if that is None or does not fit."""
 
-    def condition(self, x: Array, y: Array, state: Array) -> Posterior:
+    def condition(self, x: Any, y: Array, state: Array) -> Posterior:
         """The posterior at one row of a chain."""

@@ -21,6 +21,7 @@ from pbo_hpc.surrogates.polynomials import basis, terms
 MOST_RUNS = 200  # that it is conditioned on
 # The Matérn's lengthscale over √dim, its variance beside the trend's, and the noise beside that.
 SETTINGS = tuple(product((0.25, 0.8), (10.0, 0.1, 1e-3), (1e-6, 3e-2)))
+STEP = 1e-3  # of central differences
 ROUGH = 1e9  # so large a weight on `blend`'s Matérn part that the other drops out
 
 
@@ -55,14 +56,30 @@ class Reference:
         scale, best = divmod(int(np.argmax(evidence)), len(SETTINGS))
         return cls(x, rows, values, signs[scale], SETTINGS[best], inverses[best])
 
+    def slopes(self) -> Array:
+        """Those of the mean at each run, (parts, runs, dim), on the scale that is modelled."""
+        g, _, spread = _standardize(self._modelled)
+        steps = STEP * np.eye(self.x.shape[1])
+        points = self.x[:, None] + np.array([steps, -steps])[:, None]
+        across = _covariance(self.x[self.rows], points.reshape(-1, len(steps)), *self.setting[:2])
+        means = (spread * (g @ self.inverse @ across)).reshape(len(g), *points.shape[:3])
+        return (means[:, 0] - means[:, 1]) / (2 * STEP)
+
+    def unit_slopes(self) -> Array:
+        """The derivative of that scale by the value, at each run."""
+        return 1 / self.values if self.sign else np.ones_like(self.values)
+
+    @property
+    def _modelled(self) -> Array:
+        known = self.values[:, self.rows]
+        return np.log(self.sign * known) if self.sign else known
+
     def forecasts(self, reach: float) -> Array:
         """Each run's values as the other runs predict them, and `reach` deviations either side.
 
         The result is (3, parts, runs): the low end, the middle and the high end.
         """
-        known = self.values[:, self.rows]
-        g = np.log(self.sign * known) if self.sign else known
-        g, centre, spread = _standardize(g)
+        g, centre, spread = _standardize(self._modelled)
         alpha = g @ self.inverse
         across = _covariance(self.x[self.rows], self.x, *self.setting[:2])
         prior = 1 + self.setting[1] * (1 + self.setting[2]) + np.square(_trend(self.x)).sum(axis=0)

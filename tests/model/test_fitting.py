@@ -18,7 +18,7 @@ class Blind(WarpedGP):
 def test_draws_go_to_the_surrogate_that_predicts_unseen_runs_better():
     x = np.random.default_rng(0).random((30, 2))
     values = np.sin(3 * x[:, 0] * x[:, 1])[None]
-    group = Group.of(x, {"y": values}, {"y": Scale.of(values)}, np.ones(30, dtype=bool))
+    group = Group(x, Scale.of(values).standardize(values)[0], {}, np.arange(30), np.arange(30))
     surrogates = {"gp": Blind(deep=False), "dgp": WarpedGP(deep=False)}
     fit = refit((Fit(), surrogates, group, (0,)))
     # Each of the six runs that were held back moves the odds by the most that one run may.

@@ -33,9 +33,11 @@ def leave_one_out(model: Model, ensemble: Ensemble, name: str) -> pd.DataFrame:
     kept = np.vstack([quantity([values], DRAWS) for values in states])
     draws = np.empty((len(kept), len(aside)))
     draws[:, ~aside] = kept
-    if aside.any():
-        apart = [quantity(each.values(model.x[aside]), each.count) for each in ensemble.blocks]
-        draws[:, aside] = np.resize(np.vstack(apart), (len(draws), aside.sum()))
+    for level in np.unique(model.runs.level[aside]):
+        rows = aside & (model.runs.level == level)
+        blocks = ensemble.blocks
+        apart = [quantity(each.values(model.x[rows], None, level), each.count) for each in blocks]
+        draws[:, rows] = np.resize(np.vstack(apart), (len(draws), rows.sum()))
     observed = data.observed[0]
     if name != data.problem.objective:
         seen = {key: values[:, None] for key, values in data.modelled.items()}

@@ -2,13 +2,15 @@
 
     K = blend(W, W) + Φᵀ diag(trend) Φ + total · 11ᵀ + noise · I
 
-Φ is the basis at the runs, and `total` the prior variance at a point.
+Φ is the basis at the runs, and `total` the prior variance at a point. `observations` says how
+levels of fidelity and derivatives change that.
 """
 
 import numpy as np
 from scipy.linalg import cho_solve, lapack
 
 from pbo_hpc.surrogates.base import Array
+from pbo_hpc.surrogates.default.observations import Observations
 from pbo_hpc.surrogates.default.prior import Parameters
 
 JITTER = 1e-10  # the least noise, as a share of the prior variance
@@ -18,18 +20,34 @@ def total_variance(parameters: Parameters) -> float:
     return 1 + parameters.rough + parameters.trend.sum()
 
 
-def noise_variance(parameters: Parameters) -> float:
-    return parameters.nugget + JITTER * total_variance(parameters)
+def noise_variances(parameters: Parameters, seen: Observations) -> Array:
+    own = parameters.nugget * seen.is_value + parameters.extras @ seen.noise_shares
+    return own + JITTER * total_variance(parameters) * seen.jitter
 
 
-def factorize(kernel: Array, parameters: Parameters, features: Array) -> Array:
-    """The lower Cholesky factor of K, given its kernel part."""
+def trend_covariance(parameters: Parameters, features: Array) -> Array:
+    """That of the polynomial and of the constant."""
     scaled = features * np.sqrt(parameters.trend)[:, None]
     covariance = scaled.T @ scaled
-    covariance += kernel
     covariance += total_variance(parameters)
-    covariance.flat[:: len(kernel) + 1] += noise_variance(parameters)
-    factor, failed = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
+    return covariance
+
+
+def level_covariances(parameters: Parameters, seen: Observations) -> Array:
+    """B of the kernel and of the trend."""
+    if seen.sites.levels == 1:
+        return np.ones((2, 1, 1))
+    loadings = seen.loadings(parameters.extras)
+    return loadings @ loadings.mT
+
+
+def factorize(kernel: Array, trend: Array, parameters: Parameters, seen: Observations) -> Array:
+    """The lower Cholesky factor of K, given its two parts among the points."""
+    of_kernel, of_trend = level_covariances(parameters, seen)
+    among_points = seen.weigh(kernel, of_kernel) + seen.weigh(trend, of_trend)
+    covariance = seen.observe(seen.observe(among_points).T)
+    covariance.flat[:: len(covariance) + 1] += noise_variances(parameters, seen)
+    factor, failed = lapack.dpotrf(covariance, lower=True, overwrite_a=True)
     if failed:
         raise np.linalg.LinAlgError("the covariance is not positive definite")
     return factor

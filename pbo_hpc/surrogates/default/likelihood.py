@@ -11,7 +11,13 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from pbo_hpc.surrogates.base import Array
-from pbo_hpc.surrogates.default.covariance import JITTER, factorize, invert
+from pbo_hpc.surrogates.default.covariance import (
+    JITTER,
+    factorize,
+    invert,
+    level_covariances,
+    trend_covariance,
+)
 from pbo_hpc.surrogates.default.prior import Prior
 from pbo_hpc.surrogates.default.scaling import Runs
 from pbo_hpc.surrogates.kernels import blend_with_slopes
@@ -26,13 +32,13 @@ class Density:
         self.prior, self.runs, self.theta = prior, runs, theta
         self.parameters = at = prior.parameters(theta)
         self.latent = at.warp @ runs.features
-        kernel, self.by_rough, self.by_stretch, self.by_r2 = blend_with_slopes(
-            self.latent, at.rough, at.stretch
-        )
-        self.factor = factorize(kernel, at, runs.features)
+        self.kernel, *slopes = blend_with_slopes(self.latent, at.rough, at.stretch)
+        self.trend = trend_covariance(at, runs.features)
+        of_kernel, self.of_trend = level_covariances(at, runs.seen)
+        self.by_rough, self.by_stretch, self.by_r2 = (runs.seen.weigh(s, of_kernel) for s in slopes)
+        self.factor = factorize(self.kernel, self.trend, at, runs.seen)
         self.transform = runs.transform(at)
-        g = np.atleast_2d(self.transform.forward(runs.u))
-        self.g = g - g.sum(axis=1, keepdims=True) / len(self.factor)
+        self.g = g = runs.seen.centred(np.atleast_2d(self.transform.forward(runs.u)))
         self.alpha = lapack.dpotrs(self.factor, self.g.T, lower=True)[0].T
         self.tau2 = (self.g * self.alpha).sum(axis=1) / len(self.factor)
         likelihood = (
@@ -44,23 +50,31 @@ class Density:
 
     def gradient(self) -> Array:
         """By θ. The derivative by K is G / 2, with G = ααᵀ / τ² - K⁻¹."""
-        at, features = self.parameters, self.runs.features
+        at, features, seen = self.parameters, self.runs.features, self.runs.seen
         G = np.dot(self.alpha.T / (len(self.tau2) * self.tau2), self.alpha)
         G -= invert(self.factor)
-        by_total = G.sum() + JITTER * G.trace()
+        by_noise = G.diagonal().copy()
+        G = seen.spread(seen.spread(G).T).T  # from here on, among the points
+        for_trend = seen.weigh(G, self.of_trend)
+        by_total = for_trend.sum() + JITTER * (by_noise @ seen.jitter)
         kernel = [
             np.vdot(G, self.by_rough) + at.rough * by_total,
             np.vdot(G, self.by_stretch),
-            at.nugget * G.trace(),
+            at.nugget * (by_noise @ seen.is_value),
         ]
-        trend = at.trend * (np.einsum("ti,ti->t", features @ G, features) + by_total)
+        trend = at.trend * (np.einsum("ti,ti->t", features @ for_trend, features) + by_total)
+        extras = at.extras * (seen.noise_shares @ by_noise)
+        if seen.sites.levels > 1:
+            blocks = [
+                seen.members.T @ (G * each) @ seen.members for each in (self.kernel, self.trend)
+            ]
+            extras += np.tensordot(seen.level_slopes(at.extras), blocks, 3)
         moved, log_slope = self._transform_derivatives()
         gaps = log_slope - moved @ self.alpha[0] / self.tau2[0]
         G *= self.by_r2
         warp = 2 * (self.latent * G.sum(axis=0) - self.latent @ G) @ features.T
-        natural = np.concatenate(
-            [0.5 * np.array(kernel), gaps, 0.5 * trend, warp[self.prior.node, self.prior.term]]
-        )
+        weights = warp[self.prior.node, self.prior.term]
+        natural = 0.5 * np.concatenate([kernel, 2 * gaps, trend, extras, 2 * weights])
         natural *= self.runs.independent
         return self.prior.pull_back(at, natural) - self.theta
 
@@ -90,23 +104,32 @@ class Density:
         return rows - np.outer(absorbed, absorbed @ rows / (absorbed @ absorbed))
 
     def _changes(self, alpha: Array) -> Array:
-        """The derivative of Kα at fixed α by each natural parameter, (natural, runs)."""
-        at, features = self.parameters, self.runs.features
-        by_total = alpha.sum() + JITTER * alpha
+        """The derivative of Kα at fixed α by each natural parameter, (natural, rows)."""
+        at, features, seen = self.parameters, self.runs.features, self.runs.seen
+        at_rows, alpha = alpha, seen.spread(alpha)
+        by_level = alpha[:, None] * seen.members
+        for_trend = by_level @ self.of_trend  # α as the points of each level weigh it
+        by_total = for_trend.sum(axis=0)[seen.level]
         scalars = [
             self.by_rough @ alpha + at.rough * by_total,
             self.by_stretch @ alpha,
-            at.nugget * alpha,
-            *np.zeros((2, len(alpha))),
+            *np.zeros((3, len(alpha))),
         ]
-        trend = at.trend[:, None] * (features * (features @ alpha)[:, None] + by_total)
+        trend = at.trend[:, None] * (features * (features @ for_trend)[:, seen.level] + by_total)
+        products = np.array([self.kernel @ by_level, self.trend @ by_level])
+        extras = np.einsum("epil,pil->ei", seen.level_slopes(at.extras)[:, :, seen.level], products)
         # Σⱼ 2 ∂k/∂r² αⱼ (Wᵢ - Wⱼ)(Φᵢ - Φⱼ), multiplied out.
         pull = 2 * self.by_r2 * alpha[:, None]
         node, term = self.prior.node, self.prior.term
         W, phi = self.latent[node], features[term]
         warp = W * phi * pull.sum(axis=0) + (W * phi) @ pull
         warp -= W * (features @ pull)[term] + phi * (self.latent @ pull)[node]
-        return np.vstack([scalars, trend, warp])
+        changes = seen.observe(np.vstack([scalars, trend, extras, warp]).T).T
+        changes[2] = at.nugget * seen.is_value * at_rows
+        changes[len(scalars) + len(trend) :][: len(extras)] += (
+            at.extras[:, None] * seen.noise_shares * at_rows
+        )
+        return changes
 
     def _transform_derivatives(self) -> tuple[Array, Array]:
         """Those of the centred g and of the log Jacobian, by the logarithms of the gaps."""

@@ -19,9 +19,11 @@ from pbo_hpc.surrogates.base import Array, Paths
 from pbo_hpc.surrogates.default.covariance import (
     factorize,
     invert,
-    noise_variance,
+    level_covariances,
+    noise_variances,
     solve,
     total_variance,
+    trend_covariance,
 )
 from pbo_hpc.surrogates.default.prior import Parameters
 from pbo_hpc.surrogates.default.scaling import Runs
@@ -42,40 +44,50 @@ class PathwisePosterior:
     def __init__(self, runs: Runs, parameters: Parameters, widening: float = 1.0) -> None:
         self.runs, self.parameters, self.widening = runs, parameters, widening
         self.latent = parameters.warp @ runs.features
-        self.factor = factorize(
-            _kernel(parameters, self.latent, self.latent), parameters, runs.features
-        )
+        kernel = _kernel(parameters, self.latent, self.latent)
+        trend = trend_covariance(parameters, runs.features)
+        self.factor = factorize(kernel, trend, parameters, runs.seen)
         self.transform = runs.transform(parameters)
         g = self.transform.forward(runs.u)
-        self.centre = g.mean(axis=-1, keepdims=True)
-        self.g = g - self.centre
+        self.centre, self.g = runs.seen.centre(g), runs.seen.centred(g)
         self.white = solve_triangular(self.factor, self.g.T, lower=True, check_finite=False).T
 
     def paths(self, count: int, rng: np.random.Generator) -> Paths:
-        at, features, loadings = self.parameters, self.runs.features, self._loadings()
+        at, seen, loadings = self.parameters, self.runs.seen, self._loadings()
         parts, directions = loadings.shape
-        errors = max(count, directions)
+        errors, by_level = max(count, directions), seen.loadings(at.extras)
 
-        def normal(variances: Array) -> Array:
-            return np.sqrt(variances)[:, None] * rng.standard_normal((len(variances), errors))
+        def normal(variances: Array, mixture: Array) -> Array:
+            """(levels, variances, errors)"""
+            shape = (len(mixture), len(variances), errors)
+            return np.tensordot(
+                mixture, np.sqrt(variances)[:, None] * rng.standard_normal(shape), 1
+            )
 
         frequencies, variances = spectrum(len(at.warp), at.rough, at.stretch, rng)
-        amplitudes = normal(np.tile(variances, 2)).astype(np.float32)
-        trend, level = normal(at.trend), normal(np.array([total_variance(at)]))
-        prior = waves(frequencies, self.latent).T @ amplitudes + features.T @ trend + level
-        noise = normal(np.full(len(prior), noise_variance(at)))
-        alpha = solve(self.factor, np.column_stack([self.g.T, -prior - noise]))
-        trend = np.pad(trend, ((0, 0), (parts, 0))) + at.trend[:, None] * (features @ alpha)
-        level = np.append(self.centre, level) + total_variance(at) * alpha.sum(axis=0)
+        amplitudes = normal(np.tile(variances, 2), by_level[0]).astype(np.float32)
+        # The trend's terms, then the constant.
+        features = np.vstack([self.runs.features, np.ones(self.latent.shape[1])])
+        variances = np.append(at.trend, total_variance(at))
+        trend = normal(variances, by_level[1])
+        prior = waves(frequencies, self.latent).T @ amplitudes + features.T @ trend
+        prior = seen.observe(prior[seen.level, np.arange(len(seen.level))])
+        (noise,) = normal(noise_variances(at, seen), np.eye(1))
+        alpha = seen.spread(solve(self.factor, np.column_stack([self.g.T, -prior - noise])))
+        on_kernel, on_trend = level_covariances(at, seen)[:, :, seen.level, None] * alpha
+        trend = np.pad(trend, ((0, 0), (0, 0), (parts, 0))) + variances[:, None] * (
+            features @ on_trend
+        )
+        trend[:, -1, :parts] += self.centre.ravel()
         scales = self._scales(count, rng) * rng.choice([-1.0, 1.0], (directions, count))
-        weights = np.vstack([alpha, trend, level]).T.copy()
+        weights = np.concatenate([on_kernel, trend], axis=1).mT.copy()
         return _Paths(
             self.runs, at, self.latent, weights, frequencies, amplitudes, loadings, scales
         )
 
     def leave_one_out(self, count: int, rng: np.random.Generator) -> Array:
         precision, loadings = invert(self.factor).diagonal(), self._loadings()
-        mean = self.centre + self.g - solve(self.factor, self.g.T).T / precision
+        mean = self.transform.forward(self.runs.u) - solve(self.factor, self.g.T).T / precision
         spread = self._scales(count, rng)[:, None] / np.sqrt(precision)
         errors = spread * rng.standard_normal((loadings.shape[1], *spread.shape))
         g = np.tensordot(loadings, errors, 1) + mean[..., None, :]
@@ -109,16 +121,16 @@ class _Paths:
     runs: Runs
     parameters: Parameters
     latent: Array  # W at the runs
-    weights: Array  # (parts + errors, runs + terms + 1): on the kernel, the trend and a constant
+    weights: Array  # (levels, parts + errors, points + terms + 1): kernel, trend and constant
     frequencies: Array
-    amplitudes: Array  # (2 frequencies, errors)
+    amplitudes: Array  # (levels, 2 frequencies, errors)
     loadings: Array  # (parts, directions)
     scales: Array  # (directions, count)
 
-    def __call__(self, points: Array, which: Array | None = None) -> Array:
+    def __call__(self, points: Array, which: Array | None = None, level: int = 0) -> Array:
         parts, directions = self.loadings.shape
         which = np.arange(self.scales.shape[1])[:, None] if which is None else which
-        means, errors = np.split(self._functions(points), [parts])
+        means, errors = np.split(self._functions(points, level), [parts])
         rows = (which + np.arange(directions)[:, None, None]) % len(errors)
         picked = errors[rows[..., 0]] if which.shape[1] == 1 else errors[rows, range(len(points))]
         picked *= self.scales[:, which]
@@ -126,17 +138,18 @@ class _Paths:
         g += means[:, None]
         return self.runs.output(self.parameters, g)
 
-    def _functions(self, points: Array) -> Array:
+    def _functions(self, points: Array, level: int) -> Array:
         at, parts, runs = self.parameters, len(self.loadings), self.latent.shape[1]
-        values = np.empty((len(self.weights), len(points)))
+        weights = self.weights[level]
+        values = np.empty((len(weights), len(points)))
         batch = max(128, CACHED // runs)
         for start in range(0, len(points), batch):
             features = self.runs.features_at(points[start : start + batch])
             latent = at.warp @ features
-            g = self.weights[:, :runs] @ _kernel(at, latent, self.latent).T
-            g += self.weights[:, runs:-1] @ features
-            g[parts:] += self.amplitudes.T @ waves(self.frequencies, latent)
-            np.add(g, self.weights[:, -1:], out=values[:, start : start + batch])
+            g = weights[:, :runs] @ _kernel(at, latent, self.latent).T
+            g += weights[:, runs:-1] @ features
+            g[parts:] += self.amplitudes[level].T @ waves(self.frequencies, latent)
+            np.add(g, weights[:, -1:], out=values[:, start : start + batch])
         return values
 
 

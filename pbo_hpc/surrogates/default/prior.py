@@ -9,8 +9,8 @@ Two more nodes are free to line up with a ridge. The size of each kind of additi
 and can shrink to nothing, so the deep GP contains the GP.
 
 Every positive quantity is log-normal: its logarithm is an offset plus a weighted sum of θ's.
-A *natural* vector lists rough, stretch, nugget, below, above and the trend's variances, all as
-logarithms, and then the warp's weights.
+A *natural* vector lists rough, stretch, nugget, below, above, the trend's variances and the extras,
+all as logarithms, and then the warp's weights.
 """
 
 from collections.abc import Hashable, Iterator, Mapping
@@ -40,6 +40,7 @@ class Parameters:
     gaps: Array  # the transform's `below` and `above`, beyond their floors
     trend: Array  # (terms,)
     warp: Array  # (nodes, terms)
+    extras: Array  # those of `observations`
     sizes: Array  # every log-normal quantity, in the order of a natural vector
     weights: Array  # the warp's, in that order
 
@@ -53,6 +54,7 @@ class Prior:
     term: Array
     fixed: int  # the first weights are their size; the rest are their size times a θ of their own
     terms: int
+    extras: int
 
     @property
     def size(self) -> int:
@@ -62,17 +64,20 @@ class Prior:
     def parameters(self, theta: Array) -> Parameters:
         shared = self.loadings.shape[1]
         sizes = np.exp(self.offsets + self.loadings @ theta[:shared])
-        weights = sizes[SCALARS + self.terms :].copy()
+        weights = sizes[SCALARS + self.terms + self.extras :].copy()
         weights[self.fixed :] *= theta[shared:]
         warp = np.zeros((self.node.max() + 1, self.terms))
         warp[self.node, self.term] = weights
         rough, stretch, nugget = sizes[:3].tolist()
         trend = sizes[SCALARS : SCALARS + self.terms]
-        return Parameters(rough, stretch, nugget, sizes[3:SCALARS], trend, warp, sizes, weights)
+        extras = sizes[SCALARS + self.terms :][: self.extras]
+        return Parameters(
+            rough, stretch, nugget, sizes[3:SCALARS], trend, warp, extras, sizes, weights
+        )
 
     def pull_back(self, at: Parameters, natural: Array) -> Array:
         """The chain rule: from derivatives (..., natural) to derivatives (..., θ)."""
-        start = SCALARS + self.terms
+        start = SCALARS + self.terms + self.extras
         own = natural[..., start + self.fixed :] * at.sizes[start + self.fixed :]
         by_log = natural.copy()
         by_log[..., start:] *= at.weights
@@ -80,7 +85,8 @@ class Prior:
 
 
 @cache
-def build_prior(dim: int, deep: bool) -> Prior:
+def build_prior(dim: int, deep: bool, levels: int = 1, derivatives: bool = False) -> Prior:
+    extras = list(_extras(dim, levels, derivatives))
     weights = [(column, Term(column, 1), _inverse_length(column, dim)) for column in range(dim)]
     if deep:
         weights += [*_input_node_weights(dim), *_ridge_node_weights(dim)]
@@ -96,6 +102,7 @@ def build_prior(dim: int, deep: bool) -> Prior:
         (1.5, {"below": 2.0}),
         (1.0, {"above": 3.0}),
         *map(_trend_variance, terms(dim)),
+        *extras,
         *(size for _, _, size in weights),
     ]
     names = dict.fromkeys(name for _, loads in rows for name in loads)
@@ -113,7 +120,24 @@ def build_prior(dim: int, deep: bool) -> Prior:
         term=np.array([terms(dim).index(term) for _, term, _ in weights]),
         fixed=dim,
         terms=len(terms(dim)),
+        extras=len(extras),
     )
+
+
+def _extras(dim: int, levels: int, derivatives: bool) -> Iterator[LogNormal]:
+    """A coarse level is taken to be some 20% off, but may prove exact or useless.
+
+    Its scale is right to within a factor of two. Derivatives are taken to be about 1% off.
+    """
+    for level in range(1, levels):
+        yield 0.0, {("rho", level): 0.3}
+        yield -3.5, {("error", level): 2.5, ("rough error", level): 1.5}
+        yield -3.0, {("error", level): 2.5, ("smooth error", level): 1.5}
+        yield -14.0, {("noise", level): 5.0}
+    if derivatives:
+        for column in range(dim):
+            yield -9.0, {"adjoint": 4.0, ("adjoint", column): 1.5}
+        yield -14.0, {"adjoint floor": 5.0}
 
 
 def _product(first: LogNormal, offset: float, loads: Mapping[Hashable, float]) -> LogNormal:

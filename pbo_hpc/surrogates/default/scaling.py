@@ -1,14 +1,18 @@
 """The runs in the units that the default surrogates work in, and the way back."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from pbo_hpc.surrogates.base import Array
+from pbo_hpc.surrogates.default.observations import Observations
 from pbo_hpc.surrogates.default.prior import Parameters
 from pbo_hpc.surrogates.default.transform import Identity, Transform, least_gaps
 from pbo_hpc.surrogates.polynomials import basis
+from pbo_hpc.surrogates.sites import Sites
 
+FAVOUR = 8.0  # how much likelier a value of the last level is to be in a sample of the runs
 TYPICAL_PARTS = 16  # so many stand for all of a vector's parts when parameters are sampled
 
 
@@ -31,21 +35,27 @@ class Runs:
     sides: Array
     lowest: float
     spread: float
-    features: Array  # Φ, (terms, runs)
+    seen: Observations
     u: Array
     floors: Array
     independent: float = 1.0  # how many independent parts they are worth
 
     @classmethod
-    def scale(cls, x: Array, y: Array) -> "Runs":
-        corner = x.min(axis=0, initial=0.0)
-        sides = x.max(axis=0, initial=1.0) - corner
-        features = basis((x - corner) / sides)
+    def scale(cls, x: Array | Sites, y: Array) -> "Runs":
+        """Derivatives need y of two axes, as they do not go through the sampled transform."""
+        seen = Observations.of(x, y)
+        corner = seen.sites.x.min(axis=0, initial=0.0)
+        sides = seen.sites.x.max(axis=0, initial=1.0) - corner
         if y.ndim == 2:
-            return cls(corner, sides, 0.0, 1.0, features, y, np.zeros(2))
+            return cls(corner, sides, 0.0, 1.0, seen, y, np.zeros(2))
         spread = float(np.ptp(y))
         u = (y - y.min()) / (spread or 1.0)
-        return cls(corner, sides, y.min(), spread, features, u, least_gaps(u))
+        return cls(corner, sides, y.min(), spread, seen, u, least_gaps(u))
+
+    @cached_property
+    def features(self) -> Array:
+        """Φ, (terms, points)."""
+        return self.features_at(self.seen.points)
 
     def typical_parts(self) -> Array:
         return typical_parts(self.u)
@@ -53,15 +63,17 @@ class Runs:
     def thinned(self, most: int) -> "Runs":
         """An even sample of the runs and of the parts, scaled as the whole is.
 
-        Adding a run swaps at most one of its members.
+        It has at most so many points, and favours values of the last level. Adding a run swaps at
+        most one of its members.
         """
-        golden = np.arange(self.u.shape[-1]) * (np.sqrt(5) - 1) / 2 % 1
-        kept = np.sort(np.argsort(golden)[:most])
+        seen = self.seen
+        golden = np.arange(len(seen.sites)) * (np.sqrt(5) - 1) / 2 % 1
+        order = np.argsort(golden / np.where(seen.is_value * (seen.sites.level == 0), FAVOUR, 1))
+        kept = np.sort(order[np.cumsum(2 - seen.is_value[order]) <= most])
         u, independent = self.u[..., kept], 1.0
         if u.ndim == 2 and np.ptp(u := u[typical_parts(u)], axis=1).all():
-            independent = len(u) ** 2 / np.square(np.corrcoef(u)).sum()  # the participation ratio
-        features = np.ascontiguousarray(self.features[:, kept])
-        return replace(self, features=features, u=u, independent=independent)
+            independent = len(u) ** 2 / np.square(np.corrcoef(u)).sum()  # participation ratio
+        return replace(self, seen=seen.take(kept), u=u, independent=independent)
 
     def features_at(self, points: Array) -> Array:
         return basis((points - self.corner) / self.sides)

@@ -11,6 +11,7 @@ from pbo_hpc.surrogates.default.likelihood import Density
 from pbo_hpc.surrogates.default.pathwise import PathwisePosterior
 from pbo_hpc.surrogates.default.prior import Prior, build_prior
 from pbo_hpc.surrogates.default.scaling import Runs
+from pbo_hpc.surrogates.sites import Sites
 
 STATES = 8
 LEAPS = {False: 5, True: 14}  # in a trajectory; the deep GP's steps come out shorter
@@ -22,6 +23,7 @@ KEPT_SWEEPS = 6  # after those; the first states are spread over them
 # then, so below this many runs each advance makes twice as many.
 FEW_RUNS = {False: 100, True: 200}
 # The most runs that the parameters are sampled from. The posterior is conditioned on all.
+# Coarse runs and derivatives reach these early in a campaign, and always get the lesser.
 MOST_RUNS, MOST_FROM_COLD = 500, 250
 FIRST_STEP = 0.1
 FAR = 12.0  # prior standard deviations beyond which θ is not tried, as its exponentials overflow
@@ -34,13 +36,16 @@ class WarpedGP:
     deep: bool
     joint = True
 
-    def advance(self, x: Array, y: Array, chain: Array | None, rng: np.random.Generator) -> Array:
-        prior, runs = build_prior(x.shape[1], self.deep), Runs.scale(x, y)
+    def advance(
+        self, x: Array | Sites, y: Array, chain: Array | None, rng: np.random.Generator
+    ) -> Array:
+        runs = Runs.scale(x, y)
+        prior = self._prior(runs)
         cold = np.append(np.zeros(prior.size), FIRST_STEP)
         pace = 2 if len(x) < FEW_RUNS[self.deep] else 1
         if chain is not None and chain.shape[1] == len(cold) and chain[-1, :-1].any():
             sweeps, burnt, kept = [chain], 0, pace
-            runs = runs.thinned(MOST_RUNS)
+            runs = runs.thinned(MOST_FROM_COLD if prior.extras else MOST_RUNS)
         else:
             sweeps, burnt, kept = [cold[None]], pace * BURN_IN, pace * KEPT_SWEEPS
             runs = runs.thinned(MOST_FROM_COLD)
@@ -50,11 +55,14 @@ class WarpedGP:
             sweeps.append(_sweep(prior, runs, sweeps[-1][-1], LEAPS[self.deep], rng))
         return np.vstack(sweeps[-kept:])[kept - 1 :: kept]
 
-    def condition(self, x: Array, y: Array, state: Array) -> PathwisePosterior:
-        prior = build_prior(x.shape[1], self.deep)
-        return PathwisePosterior(
-            Runs.scale(x, y), prior.parameters(state[:-1]), WIDENING[self.deep]
-        )
+    def condition(self, x: Array | Sites, y: Array, state: Array) -> PathwisePosterior:
+        runs = Runs.scale(x, y)
+        parameters = self._prior(runs).parameters(state[:-1])
+        return PathwisePosterior(runs, parameters, WIDENING[self.deep])
+
+    def _prior(self, runs: Runs) -> Prior:
+        sites = runs.seen.sites
+        return build_prior(sites.x.shape[1], self.deep, sites.levels, sites.derivatives)
 
 
 def _sweep(prior: Prior, runs: Runs, state: Array, leaps: int, rng: np.random.Generator) -> Array:

@@ -38,7 +38,7 @@ class VecchiaPosterior:
         """Unlike pathwise draws, these are joint only within a call: ask for all points at once."""
         seed = rng.integers(2**63)
 
-        def draw(points: Array, which: Array | None = None) -> Array:
+        def draw(points: Array, which: Array | None = None, level: int = 0) -> Array:
             rng = np.random.default_rng(seed)
             order = rng.permutation(len(points))
             places = np.vstack([self.places, self.warp(points[order])])
