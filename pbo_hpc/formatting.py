@@ -44,6 +44,11 @@ def duration(seconds: float) -> str:
     return f"{seconds / 86400:.1f} days"
 
 
+def cost(runs: float) -> str:
+    """A part of the budget. It is a whole number unless some runs were coarse."""
+    return f"{runs:.2f}".rstrip("0").removesuffix(".")
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

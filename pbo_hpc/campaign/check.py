@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from pbo_hpc.cluster.batch.slurm import SlurmError
 from pbo_hpc.errors import InputError
 from pbo_hpc.simulator import case
 from pbo_hpc.simulator.attempt import Order
+from pbo_hpc.store.costs import Costs
 from pbo_hpc.store.hard_links import check_hard_links
 from pbo_hpc.store.ledger import Ledger
 
@@ -41,7 +43,7 @@ def check(campaign: Campaign) -> Iterator[tuple[str, str]]:
         yield "SLURM", "sbatch --test-only accepts each script"
     if marked := [line for line in campaign.settings["source"].splitlines() if "# EDIT" in line]:
         yield f"Still marked EDIT in {campaign.file}", "\n".join(marked)
-    yield "Cost", _cost(campaign, campaign.plan.runs - ledger.spent())
+    yield "Cost", _cost(campaign, ledger)
 
 
 def job_scripts(campaign: Campaign) -> dict[str, str]:
@@ -52,7 +54,11 @@ def job_scripts(campaign: Campaign) -> dict[str, str]:
     if scripts.site.placement == "workers":
         texts["A worker's job"] = scripts.worker()
     if scripts.site.placement == "jobs":
-        texts["A run's job"] = scripts.run(campaign.home.attempt(1, 1).folder)
+        fidelity = campaign.space.fidelity
+        for index, level in enumerate(campaign.levels):
+            at = f" with {fidelity.name} = {fidelity.values[-1 - index]}" if fidelity else ""
+            sized = replace(scripts, site=level.site or scripts.site)
+            texts[f"A run's job{at}"] = sized.run(campaign.home.attempt(1, 1).folder)
     return texts | {"The controller's job": controller_script(campaign, scripts)}
 
 
@@ -79,19 +85,34 @@ def dry_run(campaign: Campaign, with_controller: bool = False, patient: bool = F
                     raise
 
 
-def _cost(campaign: Campaign, runs: int) -> str:
-    runs, timeout, plan = max(runs, 0), campaign.simulator.timeout, campaign.plan
-    longest = timeout or (campaign.site.walltime if campaign.site else None)
-    if longest is None:
-        return f"{runs} runs to go. Set simulator.timeout to bound their core-hours."
-    hours = longest / 3600
-    rounds = math.ceil(runs / plan.parallel)
-    return (
-        f"At most {_rounded(runs * campaign.cores * hours)} core-hours (runs × cores × hours: "
-        f"{runs} × {campaign.cores} × {_rounded(hours)}), and {_rounded(rounds * hours)} h at "
-        f"{plan.parallel} at a time.\n"
-        "Queueing, idle slots, interrupted attempts and the controller come on top."
-    )
+def _cost(campaign: Campaign, ledger: Ledger) -> str:
+    """With given costs, the worst case is that the whole budget goes to one level.
+
+    Measured costs make the budget that of so many runs of the last level, whichever are made.
+    """
+    plan, runs = campaign.plan, ledger.runs.values()
+    costs = Costs.of(campaign.settings, runs)
+    left = max(plan.runs - costs.total(run for run in runs if run.budgeted and not run.open), 0)
+    walltime, cases = campaign.site and campaign.site.walltime, []
+    levels = campaign.levels if costs.basis(0) == "given" else campaign.levels[:1]
+    for level, share in zip(levels, costs.shares, strict=False):
+        if not (longest := level.timeout or walltime):
+            return f"{left:.4g} runs to go. Set simulator.timeout to bound their core-hours."
+        cases.append((left / share, level.cores, longest / 3600))
+    count, cores, hours = worst = max(cases, key=math.prod)
+    span = max(math.ceil(round(each / plan.parallel, 9)) * took for each, _, took in cases)
+    lines = [
+        f"At most {_rounded(count * cores * hours)} core-hours (runs × cores × hours: "
+        f"{count:.6g} × {cores} × {_rounded(hours)}), and {_rounded(span)} h at "
+        f"{plan.parallel} at a time.",
+        "Queueing, idle slots, interrupted attempts and the controller come on top.",
+    ]
+    if fidelity := costs.fidelity:
+        where = f"{fidelity.name} = {fidelity.values[-1 - cases.index(worst)]}"
+        lines.insert(1, f"That is if the whole budget goes to runs with {where}.")
+        if not fidelity.costs:
+            lines.insert(2, "Coarser runs are charged at their measured cost.")
+    return "\n".join(lines)
 
 
 def _rounded(number: float) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from pbo_hpc.diagnostics import successes
 from pbo_hpc.problem import Problem
 from pbo_hpc.profile import ProfileOptimizer
+from pbo_hpc.store.costs import Costs
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import DIMENSIONS, Arrays, Step, digest
 
@@ -23,6 +24,8 @@ def rebuild(
     """An optimizer that knows `results`, in that order, and whose chains carry on from `chains`."""
     plan = settings["campaign"]
     free = sum(run.origin == "imported" for run in (*results, *pending))
+    costs = Costs.of(settings, results)
+    measured = {"costs": costs.shares[::-1]} if costs.basis(0) != "given" and costs.timed else {}
     optimizer = ProfileOptimizer.of(
         Problem.of(settings),
         runs=plan["runs"] + free,
@@ -31,6 +34,7 @@ def rebuild(
         method=plan["method"],
         surrogate=plan["surrogate"],
         map=map,
+        **measured,
     )
     for run in results:
         optimizer.tell(
@@ -61,6 +65,7 @@ def take_step(
         {name: float(weight) for name, weight in estimate.weights.items()},
         [done[row] for row in optimizer.outliers()],
         final,
+        optimizer.rejected_derivatives(),
     )
     return step, {name: getattr(estimate, name) for name in DIMENSIONS}
 

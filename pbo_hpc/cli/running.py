@@ -9,7 +9,7 @@ import typer
 
 from pbo_hpc.campaign.job_chain.failed_start import forget_start
 from pbo_hpc.cli.arguments import Folder, Local, Out, SameSimulator, campaign_at, home_of
-from pbo_hpc.errors import PboError
+from pbo_hpc.errors import InputError, PboError
 
 if TYPE_CHECKING:
     from pbo_hpc.campaign.config.load import Campaign
@@ -76,7 +76,9 @@ def check(
     """Find mistakes; show a deck, the job scripts and the cost."""
     from pbo_hpc.campaign.check import check as sections
     from pbo_hpc.campaign.controller.budget import describe_failure
+    from pbo_hpc.diagnostics.derivatives import misspelt
     from pbo_hpc.store.ledger import Ledger
+    from pbo_hpc.views.labels import coarse_in_words
 
     campaign = campaign_at(folder, out, local)
     for title, text in sections(campaign):
@@ -89,8 +91,11 @@ def check(
             raise PboError(f"No run was made: {ending.message}.")
         if made[-1].status == "failed":
             raise PboError(describe_failure(ledger, made[-1]))
-        outputs = campaign.problem.pairs(campaign.problem.quantities(made[-1]))
-        print(f"Run {made[-1].number} gave {outputs}.")
+        problem, names = campaign.problem, made[-1].outputs
+        level = f" ({coarse})" if (coarse := coarse_in_words(problem, made[-1])) else ""
+        print(f"Run {made[-1].number}{level} gave {problem.pairs(problem.quantities(made[-1]))}.")
+        for name, fault in misspelt(problem, names, names).items():
+            raise InputError(f"The simulator gave {name}: {fault}")
     print("No mistakes found.")
 
 

@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from uuid import uuid4
 
@@ -16,6 +16,7 @@ from pbo_hpc.cluster.batch import slurm
 from pbo_hpc.cluster.batch.job_pool import JobPool
 from pbo_hpc.cluster.batch.queue import Queue
 from pbo_hpc.cluster.batch.scripts import WORKER, Scripts
+from pbo_hpc.cluster.batch.site import Site
 from pbo_hpc.cluster.host import PYTHON
 from pbo_hpc.cluster.pool import Demand, Pool, ProcessPool
 from pbo_hpc.cluster.sampling import SharedMap
@@ -63,14 +64,15 @@ class Cluster:
         slots = (Slot(name, k) for name in workers for k in range(self.pool.slots(name, seconds)))
         return [slot for slot in slots if slot not in taken]
 
-    def dispatch(self, attempt: Attempt, slot: Slot, address: str) -> Future:
-        """Start the attempt, or just watch it if it has been started."""
+    def dispatch(self, attempt: Attempt, slot: Slot, address: str, site: Site | None) -> Future:
+        """Start the attempt with the resources of `site`, or watch it if it has been started."""
         options = {"key": f"simulate-{attempt.folder.name}-{uuid4().hex[:8]}", "workers": [address]}
-        if self.scripts and self.runs_are_jobs:
-            scripts, folder = self.scripts, attempt.folder
+        if self.scripts and site and self.runs_are_jobs:
+            scripts, folder = replace(self.scripts, site=site), attempt.folder
             job = (scripts.run_name(folder), scripts.run(folder), scripts.site.cluster)
             return self.client.submit(tasks.simulate_in_job, attempt, *job, **options)
-        return self.client.submit(tasks.simulate, attempt, slot.index, **options)
+        cores = site.run_cores if site else 0
+        return self.client.submit(tasks.simulate, attempt, slot.index, cores, **options)
 
     def job_ending(self, job: str, known_since: float) -> str | None:
         if not self.queue or not self.scripts:

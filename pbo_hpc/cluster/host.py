@@ -32,7 +32,7 @@ class Host:
     gpus: int
     environment: dict[str, str]
 
-    def start(self, attempt: Attempt, slot: int) -> subprocess.Popen[bytes]:
+    def start(self, attempt: Attempt, slot: int, cores: int) -> subprocess.Popen[bytes]:
         busy = Path(self.environment.get("PBO_BUSY", os.devnull))
         with attempt.path("log").open("ab") as log, busy.open() as lock:
             if "PBO_BUSY" in self.environment:
@@ -40,7 +40,7 @@ class Host:
             supervisor = subprocess.Popen(
                 [*SUPERVISOR, self.name, str(slot)],
                 cwd=attempt.folder,
-                env=self.variables(slot),
+                env=self.variables(slot, cores),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -50,23 +50,29 @@ class Host:
         self._bind(supervisor.pid, slot)
         return supervisor
 
-    def variables(self, slot: int) -> dict[str, str]:
-        """To `mpirun` and `srun`, a slot looks like a job of one node and `cores` tasks."""
+    def variables(self, slot: int, cores: int = 0) -> dict[str, str]:
+        """To `mpirun` and `srun`, a slot looks like a job of one node and `cores` tasks.
+
+        A coarse run may have fewer `cores` than the slot. With 0 it has them all.
+        """
         given = self.environment
         if not self.cores or "SLURMD_NODENAME" not in given:
             return given
+        cores = min(cores or self.cores, self.cores)
+        if cores == 1 < self.cores:  # OpenMP would else take the whole slot
+            given = {"OMP_NUM_THREADS": "1"} | given
         in_step = "SLURM_STEP_ID" in given
         kept = {
             k: v for k, v in given.items() if not (_TASK.match(k) or (in_step and _STEP.match(k)))
         }
         counts = ("NTASKS", "NPROCS", "TASKS_PER_NODE", "JOB_CPUS_PER_NODE", "CPUS_ON_NODE")
         job = (
-            dict.fromkeys(counts, str(self.cores))
+            dict.fromkeys(counts, str(cores))
             | dict.fromkeys(("NNODES", "JOB_NUM_NODES", "CPUS_PER_TASK"), "1")
             | dict.fromkeys(("NODELIST", "JOB_NODELIST"), given["SLURMD_NODENAME"])
             | {"EXPORT_ENV": "ALL"}
         )
-        own = {f"SLURM_{name}": value for name, value in job.items()} | {THREADS: str(self.cores)}
+        own = {f"SLURM_{name}": value for name, value in job.items()} | {THREADS: str(cores)}
         return kept | own | self._sharing() | self._own_gpus(slot)
 
     def _sharing(self) -> dict[str, str]:

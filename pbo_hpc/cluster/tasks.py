@@ -17,11 +17,11 @@ from pbo_hpc.simulator.outputs import tail
 POLL = 0.5
 
 
-def simulate(attempt: Attempt, slot: int) -> None:
+def simulate(attempt: Attempt, slot: int, cores: int) -> None:
     """Start the attempt's supervisor, or find it at work here, and return when it has ended."""
     host: Host = get_worker().pbo_host  # type: ignore[attr-defined]
     if not attempt.has("claim"):
-        reaper = threading.Thread(target=host.start(attempt, slot).wait, daemon=True)
+        reaper = threading.Thread(target=host.start(attempt, slot, cores).wait, daemon=True)
         reaper.start()
         _watch(attempt, reaper.is_alive, reaper.join)
 

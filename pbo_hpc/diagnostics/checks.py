@@ -28,13 +28,20 @@ def find_warnings(evidence: Evidence) -> list[Finding]:
             "design that you expect to meet them with `pbo try`."
         )
         return [Finding(text, remedy), *_few_feasible(evidence)]
+    if not evidence.done:  # the only runs at the last level are outliers
+        return [*_too_early(evidence), *_left_out(evidence)]
     checks = (_constant, _too_early, _few_feasible, _left_out, _poor_predictions)
     along_control = (_still_moving, _beaten, _unexplored)
     return [finding for check in (*checks, *along_control) for finding in check(evidence)]
 
 
+def _at_last_level(evidence: Evidence) -> str:
+    return " at the last level" if evidence.problem.space.fidelity else ""
+
+
 def _constant(evidence: Evidence) -> Iterator[Finding]:
-    if evidence.checks[name := evidence.problem.objective]["observed"].nunique() == 1:
+    observed = evidence.checks[name := evidence.problem.objective]["observed"]
+    if len(observed) > 1 and observed.nunique() == 1:
         yield Finding(
             f"Every run gave the same {name}.",
             "Check that the inputs reach the simulator, and that the right output is read.",
@@ -42,7 +49,7 @@ def _constant(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _too_early(evidence: Evidence) -> Iterator[Finding]:
-    done, inputs = len(evidence.done), 1 + len(evidence.problem.varied)
+    done, inputs = len(evidence.done_at_any_level), 1 + len(evidence.problem.varied)
     if evidence.all_run():
         return
     if done < RUNS_PER_INPUT * inputs:
@@ -50,6 +57,12 @@ def _too_early(evidence: Evidence) -> Iterator[Finding]:
             f"Only {done} runs have succeeded. With {inputs} settings to vary, the model needs "
             f"at least {RUNS_PER_INPUT * inputs} to judge its own error.",
             MORE_RUNS,
+        )
+    elif (fine := len(evidence.done)) < inputs + 2:  # a plane through them has one run to spare
+        yield Finding(
+            f"Only {fine} of the successful runs are at the last level of fidelity, too few to "
+            "judge how far the coarse runs can be trusted.",
+            f"Run the recommended settings with `pbo verify`. {MORE_RUNS}",
         )
     elif len(evidence.runs) <= evidence.initial:
         yield Finding(
@@ -64,8 +77,8 @@ def _few_feasible(evidence: Evidence) -> Iterator[Finding]:
     enough = min(FEASIBLE_SHARE * len(done), RUNS_PER_INPUT * (1 + len(problem.varied)))
     if meeting < enough and not evidence.all_run():
         yield Finding(
-            f"Only {meeting} of the {len(done)} successful runs meet the requirements, so few "
-            "runs bear the profile out.",
+            f"Only {meeting} of the {len(done)} successful runs{_at_last_level(evidence)} meet the "
+            "requirements, so few runs bear the profile out.",
             f"Run the recommended settings with `pbo verify`. {MORE_RUNS}",
         )
 
@@ -156,8 +169,8 @@ def _unexplored(evidence: Evidence) -> Iterator[Finding]:
     if np.ptp(slices[widest]) > 0.3:
         low, high = (problem.text(problem.control, float(control[end])) for end in widest[[0, -1]])
         yield Finding(
-            f"No run has succeeded with {problem.control} from {low} to {high}, so the profile "
-            "there is a guess.",
+            f"No run{_at_last_level(evidence)} has succeeded with {problem.control} from {low} to "
+            f"{high}, so the profile there is a guess.",
             "Make runs there with `pbo verify --at`. If they fail, mend the cause, or narrow the "
             "control's range.",
         )

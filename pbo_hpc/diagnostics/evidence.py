@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class Evidence:
     """`runs` are the results without the outliers.
 
-    `checks` has their `leave_one_out` for the objective and for each quantity with a limit.
+    `checks` has the `leave_one_out` of `done`, for the objective and each quantity with a limit.
     """
 
     problem: Problem
@@ -31,11 +31,18 @@ class Evidence:
     initial: int
 
     @cached_property
-    def done(self) -> list[Run]:
+    def done_at_any_level(self) -> list[Run]:
         return successes(self.problem, self.runs)
+
+    @cached_property
+    def done(self) -> list[Run]:
+        """Only runs at the last level of fidelity can be compared with the profile."""
+        return [run for run in self.done_at_any_level if not self.problem.space.level(run.inputs)]
 
     def hides_shape(self) -> bool:
         """Whether the band, right or not, is wider than the profile's whole rise and fall."""
+        if not self.done:
+            return False
         band = self.step.band()
         _, value, lower, upper = band[:, ~np.isnan(band[1])]
         flat = 0.02 * np.ptp(self.checks[self.problem.objective]["observed"].to_numpy())

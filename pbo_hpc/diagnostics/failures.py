@@ -41,7 +41,9 @@ def failure_region(problem: Problem, failed: Sequence[Run], done: Sequence[Run])
     if not (failed and done):
         return ""
     runs = [*failed, *done]
-    settings = (problem.space.control, *problem.varied)
+    settings = [problem.space.control, *problem.varied]
+    if fidelity := problem.space.fidelity:
+        settings.append(Choice(fidelity.name, fidelity.unit, fidelity.values))
     regions = [region for each in settings for region in _regions(problem, each, failed, runs)]
     inside = np.array([members for _, members in regions])
     failures, sizes = inside[:, : len(failed)].sum(axis=1), inside.sum(axis=1)

@@ -1,11 +1,13 @@
 """What a simulator is, as plain values that can travel to a compute node as JSON."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 RESULTS = "results.json"
 MAX_ENTRIES = 100_000  # of a vector; the ledger keeps each run's outputs as text
+DERIVATIVE = re.compile(r"d\((.+)\)/d\(([^()]+)\)")  # the name of one: an output, then an input
 
 
 class RunFailure(Exception):

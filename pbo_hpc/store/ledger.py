@@ -14,6 +14,7 @@ from pbo_hpc import files
 from pbo_hpc.errors import PboError
 from pbo_hpc.simulator.attempt import Attempt
 from pbo_hpc.store import format as store_format
+from pbo_hpc.store.costs import Costs, how_many
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.lease import Lease
 from pbo_hpc.store.recovery import recover
@@ -30,7 +31,8 @@ class Ledger:
     says how each controller that could still write ended. `damage` names the files that were bad,
     and that their twins stood in for; a writer mends them. `was` holds the inputs that were added
     later, with the value that the earlier runs were given. `edited_at` is how many results
-    there were when the problem was last changed.
+    there were when the problem was last changed. `unpaid` is the level of fidelity of the run that
+    the model chose last, if the budget could not pay for it.
     """
 
     def __init__(self, home: Home, lease: Lease | None = None) -> None:
@@ -42,6 +44,7 @@ class Ledger:
         self.was: dict[str, Any] = {}
         self.upgraded = 0.0
         self.edited_at = 0
+        self.unpaid: int | None = None
         self.rows = 0
         self._lease = lease
         if not home.state.exists():
@@ -91,9 +94,21 @@ class Ledger:
         """The runs that this campaign's simulator has done, so not the imported ones."""
         return [run for run in self.having("done") if run.source]
 
-    def spent(self) -> int:
-        """How much of the budget is used up."""
-        return sum(run.budgeted and not run.open for run in self.runs.values())
+    def costs(self) -> Costs:
+        return Costs.of(self.settings, self.runs.values())
+
+    def spent(self) -> float:
+        """How much of the budget is used up, in runs of the last level of fidelity."""
+        return self.costs().total(
+            run for run in self.runs.values() if run.budgeted and not run.open
+        )
+
+    def is_spent(self) -> bool:
+        """Whether the runs that have ended leave too little of the budget for the next."""
+        assert self.settings
+        shares = self.costs().shares
+        price = shares[-1 if self.unpaid is None else min(self.unpaid, len(shares) - 1)]
+        return not how_many(self.settings["campaign"]["runs"] - self.spent(), price)
 
     def durations(self) -> list[float]:
         """The seconds that each successful run took."""
@@ -114,6 +129,8 @@ class Ledger:
                     self.edited_at = len(self.results())
             case "closed":
                 self.endings.append({**entry, "row": self.rows})
+            case "unpaid":
+                self.unpaid = entry["level"]
             case "filled":
                 self.was |= entry["inputs"]
                 for number, run in self.runs.items():
@@ -122,6 +139,8 @@ class Ledger:
             case "planned":
                 number, label = entry["run"], entry.get("label", "")
                 self.runs[number] = Run(number, entry["inputs"], entry["origin"], label=label)
+                if entry["origin"] == "campaign":
+                    self.unpaid = None
             case _:
                 self.runs[entry["run"]] = self.runs[entry["run"]].after(entry, self.rows)
 

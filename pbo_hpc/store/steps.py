@@ -40,6 +40,7 @@ class Step:
     `profile` holds the columns of `ProfileOptimizer.profile`, in order, with None for NaN.
     `outliers` are the numbers of the runs left out of the fit, as no other run bears them out.
     A step that is not `final` is a decision's rough estimate, which only live displays show.
+    `rejected` names the derivatives that the model does without, each with the reason.
     """
 
     number: int
@@ -49,6 +50,7 @@ class Step:
     weights: dict[str, float]
     outliers: list[int] = field(default_factory=list)
     final: bool = True
+    rejected: dict[str, str] = field(default_factory=dict)
 
     def band(self) -> np.ndarray:
         """Rows of control values, the profile, and the band's lower and upper edges."""

@@ -9,9 +9,10 @@ from typing import Any
 from pbo_hpc.errors import InputError
 from pbo_hpc.problem import Problem
 from pbo_hpc.problem.reading import OUTPUT_KEYS
+from pbo_hpc.store.costs import last_level_change
 from pbo_hpc.store.ledger import Ledger
 
-PROBLEM_TABLES = ("control", "inputs", "objective", "formulas", "outputs")
+PROBLEM_TABLES = ("control", "inputs", "fidelity", "objective", "formulas", "outputs")
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,8 @@ def check_runs_fit(ledger: Ledger, settings: Mapping[str, Any]) -> None:
     problem, before = Problem.of(settings), Problem.of(stored)
     for name in set(problem.space.names) ^ set(before.space.names):
         raise InputError(f"the input {name} is new or gone; `pbo check` says what follows")
+    if change := last_level_change(before.space, problem.space):
+        raise InputError(change)
     for name in problem.space.names:
         if before.units[name] and problem.units[name] not in ("", before.units[name]):
             raise InputError(f"the stored runs have {name} in {before.units[name]}")

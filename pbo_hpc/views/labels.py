@@ -39,10 +39,18 @@ def band_tip(problem: Problem, name: str, value: float, lower: float, upper: flo
     return f"{name} = {problem.with_unit(middle, name)} ({band})"
 
 
+def coarse_in_words(problem: Problem, run: Run) -> str:
+    """What marks a run below the last level of fidelity; nothing for any other."""
+    fidelity = problem.space.fidelity
+    if fidelity is None or (value := run.inputs.get(fidelity.name)) in (None, fidelity.value):
+        return ""
+    return f"coarse: {with_units(problem, {fidelity.name: value})}"
+
+
 def run_tip(problem: Problem, run: Run) -> str:
     inputs = {each.name: run.inputs[each.name] for each in (problem.space.control, *problem.varied)}
     origin = "" if run.origin == "campaign" else f" ({run.origin})"
-    lines = [f"run {run.number} {run.status}{origin}", run.label]
+    lines = [f"run {run.number} {run.status}{origin}", run.label, coarse_in_words(problem, run)]
     if run.status == "done":
         found = problem.quantities(run)
         names = (problem.objective, *problem.formulas, *problem.needed(run.outputs))

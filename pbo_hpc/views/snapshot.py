@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from pbo_hpc import formatting
 from pbo_hpc.diagnostics import successes
+from pbo_hpc.diagnostics.derivatives import misspelt
 from pbo_hpc.diagnostics.failures import group_by_message
 from pbo_hpc.errors import InputError, PboError
 from pbo_hpc.files import CAMPAIGN
@@ -21,6 +22,7 @@ from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step, Steps, digest
 from pbo_hpc.store.table import Damage
 from pbo_hpc.views.edited_file import Edit, check_runs_fit, read_edit
+from pbo_hpc.views.labels import coarse_in_words
 from pbo_hpc.views.other_limits import merged
 
 STATUSES = ("done", "failed", "running", "waiting", "abandoned", "excluded")
@@ -81,6 +83,9 @@ class Snapshot:
     def budget(self) -> int:
         return self.settings["campaign"]["runs"]
 
+    def spent_in_words(self) -> str:
+        return f"{formatting.cost(self.ledger.spent())} of {self.budget}"
+
     @property
     def slots(self) -> int:
         return self.settings["campaign"]["parallel"]
@@ -113,9 +118,16 @@ class Snapshot:
 
     @cached_property
     def feasible(self) -> int:
-        """How many runs gave a value and met the requirements."""
-        done = successes(self.problem, self.ledger.having("done"))
-        return sum(not self.problem.broken(run) for run in done)
+        """How many runs at the last level of fidelity gave a value and met the requirements."""
+        problem = self.problem
+        done = successes(problem, self.ledger.having("done"))
+        return sum(not (problem.space.level(run.inputs) or problem.broken(run)) for run in done)
+
+    def unused_derivatives(self, step: Step | None) -> dict[str, str]:
+        """Those that `step` rejects and those that are misspelt, each with the reason."""
+        names = dict.fromkeys(name for run in self.ledger.having("done") for name in run.outputs)
+        faults = misspelt(self.problem, names, names) if names else {}
+        return faults | (step.rejected if step else {})
 
     def counts_in_words(self, counts: Mapping[str, int]) -> str:
         """The budget and every run. Runs that cost none of the budget are told apart from it."""
@@ -124,30 +136,34 @@ class Snapshot:
             for status in STATUSES
             if counts[status] or status in STATUSES[:3]
         }
-        if self.feasible < counts["done"]:
+        coarse = sum(bool(self.problem.space.level(r.inputs)) for r in self.ledger.having("done"))
+        notes = [f"{coarse} coarse"] if coarse else []
+        if self.feasible < counts["done"] - coarse:
             verb = "meets" if self.feasible == 1 else "meet"
             test = f"{verb} the requirements" if self.problem.requirements else "with a value"
-            parts["done"] += f" ({self.feasible} {test})"
+            notes.append(f"{self.feasible} {'of the rest ' * bool(coarse)}{test}")
+        parts["done"] += f" ({'; '.join(notes)})" if notes else ""
         origins: Counter[str] = Counter(run.origin for run in self.ledger.runs.values())
         free = [
             f"{origins[origin]} {words}" for origin, words in ORIGINS.items() if origins[origin]
         ]
-        spent, listed = f"{self.ledger.spent()} of {self.budget}", ", ".join(parts.values())
+        spent, listed = self.spent_in_words(), ", ".join(parts.values())
         if free:
             return f"{listed}; {' and '.join(free)}, outside the budget; {spent} spent"
-        return f"{spent}: {listed}"
+        return f"{spent}{' spent' * bool(self.problem.space.fidelity)}: {listed}"
 
     def remark(self, run: Run, outliers: Collection[int]) -> str:
-        """Why a run that is done does not count towards the profile; nothing if it does."""
+        """Why a run's value can't be compared with the profile; nothing if it can."""
         problem = self.problem
+        coarse = coarse_in_words(problem, run)
         if run.status != "done":
-            return ""
+            return coarse
         if math.isnan(problem.value(run)):
-            return f"{problem.objective} is undefined"
-        remarks = ["left out"] if run.number in outliers else []
+            return ", ".join(filter(None, [coarse, f"{problem.objective} is undefined"]))
+        remarks = [coarse] * bool(coarse) + ["left out"] * (run.number in outliers)
         if broken := problem.broken(run):
             remarks.append(f"breaks {' and '.join(line.text for line in broken)}")
-        elif not problem.eligible([run])[0]:
+        elif not coarse and not problem.eligible([run])[0]:
             remarks.append("outside the ranges")
         return ", ".join(remarks)
 

@@ -4,6 +4,7 @@ import statistics
 import time
 
 from pbo_hpc import formatting
+from pbo_hpc.store.costs import how_many
 from pbo_hpc.views.snapshot import Snapshot
 
 GRACE = 30.0  # seconds of delay that a decision or a busy node can cause, however short the runs
@@ -25,13 +26,19 @@ def time_left_in_words(snapshot: Snapshot) -> str:
 
 
 def _estimate(snapshot: Snapshot) -> float | None:
-    ledger = snapshot.ledger
-    if not (durations := ledger.durations()):
+    """The rest of the budget is taken to go to the levels of fidelity as it has so far."""
+    ledger, now = snapshot.ledger, time.time()
+    if not (costs := ledger.costs()).timed:
         return None
-    typical, now = statistics.fmean(durations), time.time()
-    running = ledger.having("running")
-    unstarted = max(snapshot.budget - ledger.spent() - sum(run.budgeted for run in running), 0)
-    remaining = [max(typical - (now - run.attempts[-1].time), 0.0) for run in running]
+    seconds, running = costs.for_each_level(costs.timed), ledger.having("running")
+    mix = [costs.level(run.inputs) for run in ledger.runs.values() if run.budgeted] or [0]
+    typical = statistics.fmean(seconds[level] for level in mix)
+    left = snapshot.budget - ledger.spent() - costs.total(run for run in running if run.budgeted)
+    unstarted = how_many(left, statistics.fmean(costs.shares[level] for level in mix))
+    remaining = [
+        max(seconds[costs.level(run.inputs)] - (now - run.attempts[-1].time), 0.0)
+        for run in running
+    ]
     work = unstarted * max(typical, _turnaround(snapshot)) + sum(remaining)
     return max(work / snapshot.slots, *remaining, typical if unstarted else 0.0)
 
@@ -41,7 +48,8 @@ def _delay(snapshot: Snapshot) -> str:
     ledger, now = snapshot.ledger, time.time()
     if not snapshot.heartbeat or (estimate := _estimate(snapshot)) is None:
         return ""
-    longest = max(ledger.durations())
+    costs = ledger.costs()
+    longest = max(*ledger.durations(), *costs.for_each_level(costs.timed))
     launches = [(run.attempts[-1].time, run.number) for run in ledger.having("running")]
     if launches:
         since, number = min(launches)

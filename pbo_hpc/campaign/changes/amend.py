@@ -41,7 +41,7 @@ def current_ledger(campaign: Campaign) -> Ledger:
             ledger = Ledger(campaign.home, lease)
             ledger.commit(*edits.adopt(campaign, ledger))
     ledger = Ledger(campaign.home)
-    for table in ("control", "inputs", "formulas", "objective"):
+    for table in ("control", "inputs", "fidelity", "formulas", "objective"):
         if ledger.settings and ledger.settings.get(table, {}) != campaign.settings[table]:
             raise InputError(
                 f"{campaign.file}: {table}: edited since the live controller started. "

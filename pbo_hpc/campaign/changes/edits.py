@@ -1,6 +1,7 @@
 """Which edits of a campaign keep its results meaningful, and which do not."""
 
 import ast
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,10 +13,14 @@ from pbo_hpc.problem import Problem
 from pbo_hpc.simulator.outputs.reading import outside_range
 from pbo_hpc.simulator.outputs.validity import formula_fault
 from pbo_hpc.space import Space
+from pbo_hpc.space.fidelity import Fidelity
+from pbo_hpc.store.costs import last_level_change
 from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.runs import Entry, Run
 
 __all__ = ["adopt", "reading_rules", "with_todays_rules"]
+
+log = logging.getLogger(__name__)
 
 _AFRESH = (
     "Undo the edit, or start afresh with `--out NEW_FOLDER`; `pbo export --runs` and "
@@ -56,7 +61,8 @@ def _mended(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
     keys = fingerprints.differing(old["simulator"], new["simulator"])
     slurm = fingerprints.differing(old["slurm"] or {}, new["slurm"] or {})
     moved = bool(old["slurm"]) != bool(new["slurm"])
-    return bool(keys or slurm or moved) or reading_rules(old) != reading_rules(new)
+    levels = (old.get("fidelity") or {}) != new["fidelity"]
+    return bool(keys or slurm or moved or levels) or reading_rules(old) != reading_rules(new)
 
 
 def _added_inputs(campaign: Campaign, ledger: Ledger) -> dict[str, Any]:
@@ -69,22 +75,29 @@ def _added_inputs(campaign: Campaign, ledger: Ledger) -> dict[str, Any]:
                 f"inputs.{name}.was: the earlier runs are stored with {name} = "
                 f"{ledger.was[name]}, and keep it. {_AFRESH}"
             )
+        if isinstance(setting, Fidelity):
+            was = setting.value
         if was is not None and any(name not in run.inputs for run in ledger.runs.values()):
             added[name] = was
+            if isinstance(setting, Fidelity):
+                log.warning("The runs so far count as runs of the last level, %s = %s", name, was)
     return added
 
 
 def _check_inputs(old: Mapping[str, Any], campaign: Campaign, runs: list[Run]) -> None:
-    space, before = campaign.space, Space.from_specs(old["control"], old["inputs"])
+    space, before = campaign.space, Problem.of(old).space
+    if runs and (change := last_level_change(before, space)):
+        raise InputError(f"{change}. {_AFRESH}")
     units = {setting.name: setting.unit for setting in before.settings}
     required = {setting.name for setting in space.settings if setting.was is None}
+    level = space.fidelity and space.fidelity.name
     for run in runs:
         for name in sorted(set(run.inputs) - set(space.names)):
             raise InputError(
                 f"inputs.{name} has been removed or renamed, so the stored runs do not fit. "
                 f"{_AFRESH}"
             )
-        for name in sorted(required - set(run.inputs)):
+        for name in sorted(required - {level, *run.inputs}):
             raise InputError(
                 f"inputs.{name} is new. Give the value that the stored runs had, as in "
                 f"{name} = {{ range = [1, 3], was = 2 }}. If they had none: {_AFRESH}"
@@ -92,8 +105,9 @@ def _check_inputs(old: Mapping[str, Any], campaign: Campaign, runs: list[Run]) -
         try:
             space.parse(run.inputs)
         except InputError as error:
+            table = "fidelity" if str(error).startswith(f"{level}:") else "inputs"
             raise InputError(
-                f"inputs.{error}, yet run {run.number} used it. Undo the edit, or first leave "
+                f"{table}.{error}, yet run {run.number} used it. Undo the edit, or first leave "
                 "such runs out with `pbo exclude`."
             ) from None
     for setting in space.settings if runs else ():
@@ -148,5 +162,7 @@ def _in_range(space: Space, inputs: dict[str, Any]) -> bool:
         point = space.parse(inputs)
     except InputError:
         return False
-    inside = all(setting.contains(point[setting.name]) for setting in space.settings)
+    inside = all(
+        setting.contains(point[setting.name]) for setting in space.settings if setting.width
+    )
     return inside and point == inputs and bool(space.allowed(space.encode([point]))[0])

@@ -1,9 +1,9 @@
 """Read a campaign's folder into checked values."""
 
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from pbo_hpc.campaign.config.levels import Level, read_levels, shared_site
 from pbo_hpc.campaign.config.schema import CampaignFile, Plan, explain
 from pbo_hpc.campaign.config.spelling import check_spelling
 from pbo_hpc.campaign.model import rebuild
@@ -25,7 +26,6 @@ from pbo_hpc.space import Space
 from pbo_hpc.store.home import Home
 
 MAX_FILE_BYTES = 1 << 20
-START_UP = 15.0  # seconds of a job's wall time that no run can use
 
 _RESERVED = (*case.RUN_NAMES, "status", "reason")
 _RECORDED = ("pbo_hpc", "numpy", "scipy", "numba", "scikit-learn", "distributed", "zarr")
@@ -33,7 +33,10 @@ _RECORDED = ("pbo_hpc", "numpy", "scipy", "numba", "scikit-learn", "distributed"
 
 @dataclass(frozen=True)
 class Campaign:
-    """`site` is None on this machine alone. `settings` is what the ledger records."""
+    """`site` is None on this machine alone. `settings` is what the ledger records.
+
+    `site` and the simulator's timeout are enough for a run of any of the `levels`.
+    """
 
     folder: Path
     home: Home
@@ -43,6 +46,7 @@ class Campaign:
     simulator: Simulator
     site: Site | None
     settings: dict[str, Any]
+    levels: tuple[Level, ...]
 
     @property
     def file(self) -> Path:
@@ -52,9 +56,8 @@ class Campaign:
     def space(self) -> Space:
         return self.problem.space
 
-    @property
-    def cores(self) -> int:
-        return self.site.run_cores if self.site else 1
+    def level(self, inputs: Mapping[str, Any]) -> Level:
+        return self.levels[self.space.level(inputs)]
 
     def scripts(self, tag: str | None = None) -> Scripts | None:
         if self.site is None:
@@ -92,13 +95,14 @@ def load(folder: Path, home: Home, local: bool = False) -> Campaign:
             raise InputError(f"campaign.{error}" if in_plan else str(error)) from None
         problem = optimizer.problem
         _check_names(problem.space, [*problem.needed(), *tables.outputs], [*problem.formulas])
-        _check_time(tables)
+        levels = read_levels(tables)
     versions = {"python": python_version(), **{name: version(name) for name in _RECORDED}}
     settings |= {"name": folder.name, "source": source, "versions": versions}
-    site = None if local else tables.slurm
-    simulator = _simulator(settings, problem)
+    levels = tuple(replace(level, site=None) for level in levels) if local else levels
+    site, longest = shared_site(levels), max(level.timeout or 0.0 for level in levels)
+    simulator = replace(_simulator(settings, problem), timeout=longest or None)
     return Campaign(
-        folder, home, tables.campaign, problem, optimizer.initial, simulator, site, settings
+        folder, home, tables.campaign, problem, optimizer.initial, simulator, site, settings, levels
     )
 
 
@@ -130,7 +134,7 @@ def _settings(tables: CampaignFile) -> dict[str, Any]:
 def _simulator(settings: dict[str, Any], problem: Problem) -> Simulator:
     needed, instead = problem.needed(), problem.needed({problem.objective: None})
     in_formulas = (name for formula in problem.formulas.values() for name in formula.outputs)
-    stated = ("control", "inputs", "outputs", "formulas", "objective")
+    stated = ("control", "inputs", "fidelity", "outputs", "formulas", "objective")
     return Simulator.from_json(
         {
             **settings["simulator"],
@@ -144,20 +148,12 @@ def _simulator(settings: dict[str, Any], problem: Problem) -> Simulator:
 
 
 def _check_names(space: Space, outputs: list[str], formulas: list[str]) -> None:
-    for table, names in (("inputs", space.names), ("outputs", outputs), ("formulas", formulas)):
+    levels = [space.fidelity.name] if space.fidelity else []
+    tables = {"fidelity": levels, "inputs": space.names, "outputs": outputs, "formulas": formulas}
+    for table, names in tables.items():
         for name in names:
             if name in _RESERVED:
                 raise InputError(f"{table}.{name}: pbo uses this name itself; choose another")
     for name in outputs:
         if name in space.names:
             raise InputError(f"outputs.{name}: an input has this name too; rename one of them")
-
-
-def _check_time(tables: CampaignFile) -> None:
-    timeout, site = tables.simulator.timeout, tables.slurm
-    if site and timeout and timeout + START_UP > site.walltime:
-        raise InputError(
-            f"simulator.timeout: {timeout:g} s does not fit in slurm.walltime, "
-            f"{site.walltime:g} s, of which a job needs {START_UP:g} s to start; "
-            "raise walltime or lower timeout"
-        )

@@ -8,10 +8,12 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BaseModel, BeforeValidator, Field, StrictInt, ValidationError
 
 from pbo_hpc.cluster.batch.site import Site
-from pbo_hpc.cluster.fields import Duration, Lines, Section
+from pbo_hpc.cluster.fields import Count, Duration, Lines, Memory, Section
 from pbo_hpc.errors import suggest
+from pbo_hpc.space.fidelity import EXAMPLE
 
 MAX_PARALLEL = 1000
+_BY_NAME = ("outputs", "fidelity")  # these hold a table for each of the user's names
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Name = Annotated[str, BeforeValidator(lambda text: text.lower() if isinstance(text, str) else text)]
@@ -95,6 +97,16 @@ class OutputTable(Section):
     range: Any = None
 
 
+class FidelityTable(Section):
+    values: list[Any]
+    cost: list[Any] | None = None
+    unit: str = ""
+    timeout: list[Duration] | None = None
+    cores: list[Count] | None = None
+    memory: list[Memory] | None = None
+    nodes: list[Count] | None = None
+
+
 class CampaignFile(Section):
     campaign: Plan
     control: dict[str, Any]
@@ -103,6 +115,7 @@ class CampaignFile(Section):
     simulator: SimulatorTable
     outputs: dict[str, OutputTable] = Field(default_factory=dict)
     formulas: dict[str, Any] = Field(default_factory=dict)
+    fidelity: dict[str, FidelityTable] = Field(default_factory=dict)
     slurm: Site | None = None
 
 
@@ -110,7 +123,7 @@ def explain(error: ValidationError) -> str:
     """One message. A misspelt key comes first, since it also makes the right one missing."""
     fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     path = [str(part) for part in fault["loc"] if not isinstance(part, int)]
-    path = path[:3] if path[0] == "outputs" else path
+    path = path[:3] if path[0] in _BY_NAME else path
     where = ".".join(path)
     match fault["type"]:
         case "extra_forbidden":
@@ -120,6 +133,10 @@ def explain(error: ValidationError) -> str:
             return f"{where}: missing; add this {table}"
         case "value_error":
             return f"{where}: {fault['ctx']['error']}"
+        case "model_type" if path[0] == "fidelity":
+            return f"{where}: give a name and its levels, the finest last, as in {EXAMPLE}"
+        case "list_type" if path[0] == "fidelity":
+            return f"{where}: give a list, with one entry for each level, not {fault['input']!r}"
         case "model_type" | "dict_type":
             return f"{where}: must be a table of keys and values, not {fault['input']!r}"
     return f"{where}: {fault['msg'].replace('Input should', 'must')}, not {fault['input']!r}"
@@ -128,11 +145,11 @@ def explain(error: ValidationError) -> str:
 def _hint(path: list[str]) -> str:
     *tables, key = path
     model: type[BaseModel] = CampaignFile
-    for table in tables[:1] if tables[:1] == ["outputs"] else tables:
+    for table in tables[:1] if tables and tables[0] in _BY_NAME else tables:
         model = _table_in(model, table) or model
-    for table in CampaignFile.model_fields:
+    for table in () if model is FidelityTable else CampaignFile.model_fields:
         other = _table_in(CampaignFile, table)
-        if other and table != "outputs" and key in other.model_fields:
+        if other and table not in _BY_NAME and key in other.model_fields:
             return f"it belongs under [{table}]"
     return suggest(key, model.model_fields)
 

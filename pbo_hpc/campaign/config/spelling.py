@@ -1,9 +1,10 @@
-"""Catch a misspelt name in a formula where `[outputs]` does not list all the outputs."""
+"""Catch a misspelt derivative, or name in a formula where `[outputs]` does not list them all."""
 
 import ast
 from pathlib import Path
 
-from pbo_hpc.errors import suggest
+from pbo_hpc.diagnostics.derivatives import misspelt
+from pbo_hpc.errors import InputError, suggest
 from pbo_hpc.problem import Problem
 from pbo_hpc.simulator.spec import Simulator
 
@@ -12,6 +13,7 @@ SHORTEST_WORD = 5  # shorter names, such as Cl and Cd, are often one letter apar
 
 def check_spelling(problem: Problem, simulator: Simulator, folder: Path) -> None:
     """After the simulator's own checks, which find a function's file missing or invalid."""
+    _check_derivatives(problem, simulator, folder)
     returned = _returned_names(simulator, folder)
     if problem.objective in (*simulator.outputs, *(returned or ())):
         expressions = [*problem.formulas.values(), *problem.limits]
@@ -28,6 +30,20 @@ def check_spelling(problem: Problem, simulator: Simulator, folder: Path) -> None
                     f"did you mean '{other}'? If '{name}' is an output, add {name} = {{}} under "
                     "[outputs]"
                 )
+
+
+def _check_derivatives(problem: Problem, simulator: Simulator, folder: Path) -> None:
+    """Under `[outputs]`, and among the keys of dicts in a function's file."""
+    source, keys, words = (simulator.function or "").rpartition(":")[0], [], []
+    if source.endswith(".py") and not simulator.post:
+        for node in ast.walk(ast.parse((folder / source).read_bytes())):
+            held = node.keys if isinstance(node, ast.Dict) else [getattr(node, "slice", None)]
+            keys += [str(key.value) for key in held if isinstance(key, ast.Constant)]
+            words += [node.arg] if isinstance(node, ast.keyword) and node.arg else []
+    names = [*simulator.outputs, *keys, *words]
+    for name, fault in misspelt(problem, names, names).items():
+        where = f'outputs."{name}"' if name in simulator.outputs else f"{source} names {name}"
+        raise InputError(f"{where}: {fault}")
 
 
 def _is_slip(typed: str, meant: str) -> bool:

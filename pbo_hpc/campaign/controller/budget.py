@@ -1,17 +1,20 @@
 """When to stop choosing runs, and how long one may take: pure functions of the ledger."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import fmean
 
 import numpy as np
 
 from pbo_hpc.campaign.config.load import Campaign
 from pbo_hpc.errors import PboError
+from pbo_hpc.model.history import MAX_RUNS
 from pbo_hpc.simulator.attempt import CANCELLED, TRANSIENT
 from pbo_hpc.simulator.outputs import tail
 from pbo_hpc.simulator.solver import KILL_AFTER
+from pbo_hpc.space import Point
+from pbo_hpc.store.costs import Costs, how_many
 from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.runs import MAX_INTERRUPTIONS, Run
 from pbo_hpc.store.steps import Step, digest
@@ -29,17 +32,38 @@ class Allowance:
     limit: str
 
 
+@dataclass(frozen=True)
+class Limit:
+    """What is `left` of one limit, and the price of a run at each level of fidelity."""
+
+    left: float
+    prices: Sequence[float]
+    message: str
+
+
 def allowance(campaign: Campaign, ledger: Ledger, step: Step | None) -> Allowance:
-    plan = campaign.plan
-    left = plan.runs - sum(run.budgeted for run in ledger.runs.values())
-    limits = [Allowance(max(left, 0), f"the budget of {plan.runs} runs is spent")]
-    if plan.core_hours:
-        runs = _affordable(campaign, ledger, plan.core_hours)
-        limits.append(Allowance(runs, f"another run would pass {plan.core_hours:g} core-hours"))
+    """It counts runs of the cheapest level, or of the level that the model is known to want."""
+    plan, cheapest = campaign.plan, len(campaign.levels) - 1
+    level = cheapest if ledger.unpaid is None else min(ledger.unpaid, cheapest)
+    limits = [
+        Allowance(how_many(limit.left, limit.prices[level]), limit.message)
+        for limit in _limits(campaign, ledger)
+    ]
     if step and plan.tolerance and _within_tolerance(campaign, ledger, step):
         width = plan.tolerance if isinstance(plan.tolerance, str) else f"{plan.tolerance:g}"
         limits.append(Allowance(0, f"the band is narrower than {width} everywhere"))
     return min(limits, key=lambda each: each.runs)
+
+
+def paid_for(campaign: Campaign, ledger: Ledger, points: Sequence[Point]) -> list[Point]:
+    """Those of the chosen runs that every limit has room for, taken in their order."""
+    limits, paid = _limits(campaign, ledger), []
+    for point in points:
+        level = campaign.space.level(point)
+        if all(how_many(limit.left, limit.prices[level]) for limit in limits):
+            limits = [replace(limit, left=limit.left - limit.prices[level]) for limit in limits]
+            paid.append(point)
+    return paid
 
 
 def seconds_needed(campaign: Campaign, ledger: Ledger) -> float:
@@ -62,15 +86,28 @@ def fault(ledger: Ledger, since: int, last_word: bool) -> PboError | None:
     """Why going on would only waste the budget, judging by the ledger's rows after `since`.
 
     With `last_word` no more runs are coming, so even a few failures and no success are a fault.
+    Before that only the last level of fidelity counts, as the profile can do without the others.
     """
-    own = [run for run in ledger.results() if run.source]
-    recent = [run for run in own if run.settled > since]
+    own, costs = [run for run in ledger.results() if run.source], ledger.costs()
+    fine = [run for run in own if not costs.level(run.inputs)]
+    judged = fine or (own if last_word else [])
+    recent = [run for run in judged if run.settled > since]
     enough = 1 if last_word else FIRST_FAILURES
-    if len(recent) >= enough and all(run.status == "failed" for run in own):
-        return PboError(
-            f"The first {len(own)} runs all failed. {describe_failure(ledger, recent[-1])}\n"
-            "Mend the cause, then resume with `pbo run` or `pbo submit`, which tries them again."
-        )
+    if len(recent) >= enough and all(run.status == "failed" for run in judged):
+        failure = describe_failure(ledger, recent[-1])
+        if all(run.status == "failed" for run in own):
+            return PboError(
+                f"The first {len(own)} runs all failed. {failure}\n"
+                "Mend the cause, then resume with `pbo run` or `pbo submit`, which tries them "
+                "again."
+            )
+        has_profile = any(not costs.level(run.inputs) for run in ledger.having("done"))
+        if len(recent) >= FIRST_FAILURES or not has_profile:  # an imported run may give it one
+            return PboError(
+                f"Coarse runs succeed, but all {len(fine)} at the last level failed. {failure}\n"
+                "Mend the cause, use `pbo retry --failed`, and resume with `pbo run` or "
+                "`pbo submit`."
+            )
     newest = max((run.settled for run in own), default=0)
     lost = [run for run in ledger.having("abandoned") if run.settled > max(since, newest)]
     if len(lost) >= ABANDONED_IN_A_ROW:
@@ -94,22 +131,34 @@ def _within_tolerance(campaign: Campaign, ledger: Ledger, step: Step) -> bool:
         return False  # it answers the question from before an edit
     start = {run.number for run in sorted(results, key=lambda run: run.number)[: campaign.initial]}
     done = [run for run in results if run.status == "done"]
-    chosen = sum(run.budgeted and run.number not in start for run in done)
-    if chosen < max(FEWEST_CHOSEN, campaign.initial // 2):
+    chosen = [run for run in done if run.budgeted and run.number not in start]
+    fine = sum(not campaign.space.level(run.inputs) for run in chosen)
+    if fine < FEWEST_CHOSEN or len(chosen) < campaign.initial // 2:
         return False
     # Equal outputs say nothing of how deep a well in the plateau may be.
     values = [value for value in map(campaign.problem.value, done) if not math.isnan(value)]
     return bool(values) and not math.isclose(min(values), max(values))
 
 
-def _affordable(campaign: Campaign, ledger: Ledger, core_hours: float) -> int:
-    used, under_way = ledger.core_hours(), len(ledger.having("waiting", "running"))
-    if used >= core_hours:
-        return 0
-    if not (durations := ledger.durations()):
-        return max(campaign.plan.parallel - under_way, 0)
-    each = max(fmean(durations), 1e-3) * campaign.cores / 3600
-    return max(math.floor((core_hours - used) / each) - under_way, 0)
+def _limits(campaign: Campaign, ledger: Ledger) -> list[Limit]:
+    plan, runs = campaign.plan, ledger.runs.values()
+    costs, each_one = Costs.of(campaign.settings, runs), [1] * len(campaign.levels)
+    left = plan.runs - costs.total(run for run in runs if run.budgeted)
+    limits = [Limit(left, costs.shares, f"the budget of {plan.runs} runs is spent")]
+    if costs.fidelity:
+        room = MAX_RUNS - sum(run.status != "abandoned" for run in runs)
+        limits.append(Limit(room, each_one, f"a campaign holds at most {MAX_RUNS:,} runs"))
+    if plan.core_hours:
+        message = f"another run would pass {plan.core_hours:g} core-hours"
+        left, under_way = plan.core_hours - ledger.core_hours(), ledger.having("waiting", "running")
+        if costs.timed:
+            hours = {k: took * campaign.levels[k].cores / 3600 for k, took in costs.timed.items()}
+            prices = costs.for_each_level(hours)
+            left -= sum(prices[costs.level(run.inputs)] for run in under_way)
+            limits.append(Limit(left, prices, message))
+        else:  # one round of runs shows what they cost
+            limits.append(Limit((plan.parallel - len(under_way)) * (left > 0), each_one, message))
+    return limits
 
 
 def describe_failure(ledger: Ledger, run: Run) -> str:

@@ -10,7 +10,7 @@ from pbo_hpc.campaign.running_attempts import RunningAttempt, RunningAttempts
 from pbo_hpc.cluster.cluster import Cluster
 from pbo_hpc.simulator.attempt import Slot
 from pbo_hpc.store.ledger import Ledger
-from pbo_hpc.store.runs import Run
+from pbo_hpc.store.runs import Entry, Run
 
 DISPATCH_AGAIN_AFTER = 5.0
 
@@ -50,18 +50,16 @@ class Launcher:
         starts = list(zip(runs, free, strict=False))
         if starts:
             self._orders.check_files()
-        cores = self._campaign.cores
-        self._ledger.commit(
-            *(
-                {"kind": "launched" if run.open else "checked", "run": run.number, "cores": cores}
-                for run, _ in starts
-            )
-        )
+        self._ledger.commit(*(self._launched(run) for run, _ in starts))
         for run, slot in starts:
             if not run.open:
                 log.warning("Repeating run %d, to see if the machine still works", run.number)
             self._dispatch(self._running.add(run.number, len(run.attempts) + 1), slot, addresses)
         return len(free) - len(starts)
+
+    def _launched(self, run: Run) -> Entry:
+        cores = self._campaign.level(run.inputs).cores
+        return {"kind": "launched" if run.open else "checked", "run": run.number, "cores": cores}
 
     def _review(self, running: RunningAttempt, addresses: dict[str, str]) -> None:
         """Drop a task whose worker is gone, or that has ended while its attempt goes on."""
@@ -80,11 +78,12 @@ class Launcher:
                 running.slot = None
 
     def _dispatch(self, running: RunningAttempt, slot: Slot, addresses: dict[str, str]) -> None:
+        run = self._ledger.runs[running.run]
         if not running.attempt.has("claim"):
-            run = self._ledger.runs[running.run]
             self._orders.write(running.attempt, run, run.attempts[running.number - 1].check)
         running.slot, running.address = slot, addresses.get(slot.worker)
         if running.address:
             running.dispatched = time.monotonic()
-            running.future = self._cluster.dispatch(running.attempt, slot, running.address)
+            site = self._campaign.level(run.inputs).site
+            running.future = self._cluster.dispatch(running.attempt, slot, running.address, site)
             running.future.add_done_callback(lambda _: self._wake())

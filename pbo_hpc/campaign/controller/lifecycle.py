@@ -71,7 +71,7 @@ def _run(controller: Controller) -> Ending:
     campaign, ledger = controller.campaign, controller.ledger
     controller.running.collect()
     inbox.serve(ledger)
-    if not ledger.successes() and ledger.spent() >= campaign.plan.runs:  # all spent on one fault
+    if not ledger.successes() and ledger.is_spent():  # all on one fault
         failed = (run for run in ledger.having("failed") if run.source)
         ledger.commit(*({"kind": "retried", "run": run.number} for run in failed))
     if ending := controller.ending():

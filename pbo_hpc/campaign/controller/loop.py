@@ -20,6 +20,7 @@ from pbo_hpc.campaign.controller.watcher import Watcher
 from pbo_hpc.campaign.running_attempts import RunningAttempts
 from pbo_hpc.cluster.cluster import Cluster
 from pbo_hpc.cluster.pool import Demand
+from pbo_hpc.space import Point
 from pbo_hpc.store.lease import Lease
 from pbo_hpc.store.ledger import Ledger
 
@@ -141,9 +142,15 @@ class Controller:
         inbox.serve(self.ledger)
         if (points := self.planner.take()) is not None and not stop:
             self._used_up = not points
-            points = points[: self._runs_to_choose()]
-            self._quota -= len(points)
-            self.ledger.commit(*inbox.planned(self.ledger, points, "campaign"))
+            self._plan(points[: self._runs_to_choose()])
+
+    def _plan(self, chosen: list[Point]) -> None:
+        if paid := budget.paid_for(self.campaign, self.ledger, chosen):
+            self._quota -= len(paid)
+            self.ledger.commit(*inbox.planned(self.ledger, paid, "campaign"))
+        elif chosen:
+            level = max(map(self.campaign.space.level, chosen))
+            self.ledger.commit({"kind": "unpaid", "level": level})
 
     def _fill_slots(self, launcher: Launcher, seconds: float) -> int:
         """Start waiting runs, and have more chosen. Returns how many slots could be used."""

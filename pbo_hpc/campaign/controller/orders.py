@@ -4,6 +4,7 @@ import logging
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from uuid import uuid4
 
@@ -49,17 +50,18 @@ class Orders:
 
     def write(self, attempt: Attempt, run: Run, check: bool) -> None:
         campaign, good = self._campaign, self._ledger.successes()
+        level = campaign.level(run.inputs)
         order = Order(
             run.number,
             run.inputs,
-            campaign.simulator,
+            replace(campaign.simulator, timeout=level.timeout),
             str(campaign.folder),
             frozen=str(self._frozen),
             good_run=str(self._ledger.attempt(good[-1]).folder.resolve()) if good else None,
             version=self._version,
             origin=run.origin,
             label=run.label,
-            cores=campaign.cores,
+            cores=level.cores,
             check=check,
         )
         attempt.prepare(order)

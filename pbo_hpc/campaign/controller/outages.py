@@ -92,7 +92,7 @@ def advise(ledger: Ledger, transient_is_set: bool) -> Advice:
         *_in_a_row(last, unexplained, STREAK),
         *_in_a_row(last, lambda each: each.status == "failed", KNOWN_STREAK),
     ]
-    if not (suspect and ledger.successes()):
+    if not (suspect and (good := _runs_to_repeat(ledger, failures))):
         return Advice(retry, None, until, note, fault)
     note = note or f"to see if a good run still works, after {failures[-1].message}"
     for each in last:
@@ -101,7 +101,7 @@ def advise(ledger: Ledger, transient_is_set: bool) -> Advice:
             longest = max(f.launch.outcome.seconds for f in failures if f.launch.outcome)
             passed = each.launch.time + 2 * longest + CHECK_MARGIN
             return Advice(retry, None, max(until, passed), note, fault)
-    return Advice(retry, _run_to_repeat(ledger, sum(map(_failed_check, last))), until, note, fault)
+    return Advice(retry, good[sum(map(_failed_check, last)) % len(good)], until, note, fault)
 
 
 def _tries(ledger: Ledger) -> list[Try]:
@@ -183,12 +183,16 @@ def _lasting(
     )
 
 
-def _run_to_repeat(ledger: Ledger, failed_checks: int) -> Run:
-    """The three quickest take turns, in case one of them succeeded only by luck."""
-    by_time = sorted(zip(ledger.durations(), ledger.successes(), strict=True), key=lambda x: x[0])[
-        :3
-    ]
-    return by_time[failed_checks % len(by_time)][1]
+def _runs_to_repeat(ledger: Ledger, failures: list[Try]) -> list[Run]:
+    """The three quickest take turns, in case one of them succeeded only by luck.
+
+    They are of the cheapest level that has worked. If that is finer than all the `failures`,
+    there are none: the campaign's next fine run will show whether the machine works.
+    """
+    costs = ledger.costs()
+    cheapest = max([*costs.timed, min(costs.level(each.run.inputs) for each in failures)])
+    by_time = sorted(zip(ledger.durations(), ledger.successes(), strict=True), key=lambda x: x[0])
+    return [run for _, run in by_time if costs.level(run.inputs) == cheapest][:3]
 
 
 def _failed_check(each: Try) -> bool:

@@ -54,7 +54,9 @@ class Planner:
     def stale(self) -> bool:
         """Whether the stored profile is only a decision's estimate, or lacks some results."""
         if self._digest[0] != self._ledger.rows:
-            enough = len(successes(self._campaign.problem, self._ledger.results())) >= FEWEST_RUNS
+            done = successes(self._campaign.problem, self._ledger.results())
+            fine = any(not self._campaign.space.level(run.inputs) for run in done)
+            enough = fine and len(done) >= FEWEST_RUNS
             now = digest(self._campaign.settings, self._ledger.results()) if enough else ""
             self._digest = (self._ledger.rows, now)
         stored = self.step.digest if self.step and self.step.final else ""

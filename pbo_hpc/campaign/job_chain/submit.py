@@ -35,8 +35,14 @@ def submit(campaign: Campaign, same_simulator: bool) -> str:
     home.stop.unlink(missing_ok=True)
     if job := slurm.queued_controller(home):
         return f"The campaign is already submitted, as job {job.id}."
-    runs = campaign.plan.runs - ledger.spent() + len(ledger.having("waiting", "running"))
-    if runs <= 0 and ledger.endings and ledger.endings[-1]["state"] == "finished":
+    under_way = ledger.having("waiting", "running")
+    runs = max(math.ceil(campaign.plan.runs - ledger.spent()), 0) + len(under_way)
+    if (
+        ledger.is_spent()
+        and not under_way
+        and ledger.endings
+        and ledger.endings[-1]["state"] == "finished"
+    ):
         return f"The budget of {campaign.plan.runs} runs is spent. Raise campaign.runs to go on."
     scripts = campaign.scripts()
     assert scripts

@@ -72,6 +72,11 @@ class Site(Section):
 
     @model_validator(mode="after")
     def _fits_placement(self) -> Self:
+        self.check_shape()
+        return self
+
+    def check_shape(self) -> None:
+        """Raise ValueError unless cores, tasks and nodes fit each other and the placement."""
         if self.placement != "jobs" and self.tasks:
             raise ValueError('tasks needs placement = "jobs"; for threads, use cores')
         if self.placement == "workers" and self.nodes > 1:
@@ -85,4 +90,3 @@ class Site(Section):
                 "cores and gpus are a whole run's: cores must be a multiple of tasks, gpus a "
                 "multiple of nodes, and tasks at least nodes"
             )
-        return self

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from pathlib import PurePosixPath
 
 from pbo_hpc.errors import InputError, suggest
-from pbo_hpc.simulator.spec import RESULTS, Output, Simulator
+from pbo_hpc.simulator.spec import DERIVATIVE, RESULTS, Output, Simulator
 
 MAX_MEAN_OF_LAST = 100_000
 
@@ -33,8 +33,9 @@ def takes_all_results(simulator: Simulator) -> bool:
 
 def _check_names(simulator: Simulator) -> None:
     described = simulator.problem or {}
-    others = [name for key in ("control", "inputs", "formulas") for name in described.get(key, ())]
-    known = [*simulator.outputs, *others]
+    tables = ("control", "inputs", "fidelity", "formulas")
+    others = [name for key in tables for name in described.get(key, ())]
+    known = [name for name in (*simulator.outputs, *others) if not DERIVATIVE.fullmatch(name)]
     whole = simulator.instead and simulator.instead[0] in simulator.outputs
     for name in (*(simulator.instead if whole else simulator.needed), *simulator.optional):
         likely_slip = get_close_matches(name, known, cutoff=0.8)

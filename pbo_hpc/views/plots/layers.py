@@ -15,7 +15,7 @@ from pbo_hpc.space import Input
 from pbo_hpc.space.inputs import is_log
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
-from pbo_hpc.views.labels import run_tip, wrapped
+from pbo_hpc.views.labels import coarse_in_words, run_tip, wrapped
 
 Layer = dict[str, Any]
 Layers = dict[str, Layer]
@@ -64,7 +64,8 @@ def tried_runs(runs: Sequence[Run]) -> list[Run]:
 def labelled(problem: Problem, runs: Sequence[Run], y: np.ndarray) -> Layer:
     """Each label points to the middle of the plot, so that it stays inside."""
     places = problem.space.encode_control([run.inputs[problem.control] for run in runs])
-    labels = [wrapped(formatting.one_line(run.label), 24) for run in runs]
+    texts = (", ".join(filter(None, [run.label, coarse_in_words(problem, run)])) for run in runs)
+    labels = [wrapped(formatting.one_line(text), 24) for text in texts]
     sides = ["left" if place < 0.5 else "right" for place in places]
     shifts = [10 if side == "left" else -10 for side in sides]
     return points(problem, runs, y) | {"label": labels, "align": sides, "shift": shifts}

@@ -37,6 +37,8 @@ def profile_layers(
     values = np.array([problem.value(run) for run in done])
     aside = np.isin([run.number for run in done], step.outliers if step else [])
     eligible = problem.eligible(done) & ~aside
+    coarse = np.array([problem.space.level(run.inputs) for run in done], dtype=bool) & ~aside
+    fine = ~coarse & ~aside
     named = np.array([bool(run.label) for run in done], dtype=bool) & ~aside
     own = band_for_scale(step) if step else band
     shown = [own[1:].ravel(), values[named], *(other.band()[1] for other in others)]
@@ -59,9 +61,12 @@ def profile_layers(
     return {
         **_band_layers(problem, band, step),
         "done": select(placed, inside & eligible),
-        "ineligible": select(placed, inside & ~eligible & ~aside),
-        "above": select(placed, (values > high) & ~aside),
-        "below": select(placed, (values < low) & ~aside),
+        "ineligible": select(placed, inside & ~eligible & fine),
+        "above": select(placed, (values > high) & fine),
+        "below": select(placed, (values < low) & fine),
+        "coarse": select(placed, inside & coarse),
+        "coarse above": select(placed, (values > high) & coarse),
+        "coarse below": select(placed, (values < low) & coarse),
         "outliers": select(placed, aside),
         "failed": points(problem, failed, np.full(len(failed), row)),
         "running": points(problem, running, np.full(len(running), row)),

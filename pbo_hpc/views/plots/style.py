@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 INK, GREY, BLUE, RED, AMBER = "#22303c", "#7b8794", "#0b62a4", "#c5362c", "#e08a00"
-PALE, PURPLE = "#eceff2", "#7b3294"
+PALE, PURPLE, GREEN = "#eceff2", "#7b3294", "#5a9a78"
 # For the profiles that are compared with the campaign's own; told apart by the colour-blind too.
 OTHERS = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 BAND_ALPHA = 0.2
@@ -23,6 +23,11 @@ class Mark:
 
 
 MARKS = {
+    "coarse": Mark("coarse run", GREEN, "cross", "+", 7),
+    "coarse above": Mark("coarse, above the scale", GREEN, "triangle", "^", 6, filled=False),
+    "coarse below": Mark(
+        "coarse, below the scale", GREEN, "inverted_triangle", "v", 6, filled=False
+    ),
     "done": Mark("run", INK, "circle", "o", 5),
     "ineligible": Mark("breaks a limit", GREY, "circle", "o", 6, filled=False),
     "above": Mark("above the scale", GREY, "triangle", "^", 6),

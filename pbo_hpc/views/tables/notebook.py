@@ -40,7 +40,7 @@ class CampaignReader:
 
     def __repr__(self) -> str:
         snapshot = self._read()
-        spent = f"{snapshot.ledger.spent()} of {snapshot.budget} runs"
+        spent = f"{snapshot.spent_in_words()} runs"
         return f"<Campaign {snapshot.settings['name']}: {snapshot.state()[0]}, {spent}>"
 
     def runs(self) -> pd.DataFrame:

@@ -74,7 +74,7 @@ class Progress:
         closed = {run.number for run in ledger.runs.values() if not run.open}
         if self._closed is None:
             self._closed = closed
-            spent = f"{ledger.spent()} of {snapshot.budget} runs spent"
+            spent = f"{snapshot.spent_in_words()} runs spent"
             lines.append(f"{snapshot.settings['name']}: {spent}, {snapshot.slots} at a time")
         if heartbeat.dashboard != self._dashboard and heartbeat.dashboard:
             # A job's log can be readable by all, so the token goes to a terminal only.
@@ -89,10 +89,11 @@ class Progress:
             )
         self._outliers = outliers
         ended = sorted(map(ledger.runs.__getitem__, closed - self._closed), key=lambda r: r.settled)
-        spent_before = ledger.spent() - sum(run.budgeted for run in ended)
-        for run in ended:
-            spent_before += run.budgeted
-            tally = f"{spent_before}/{snapshot.budget}" if run.origin == "campaign" else run.origin
+        costs, spent_now = ledger.costs(), ledger.spent()
+        for index, run in enumerate(ended, 1):
+            later = costs.total(each for each in ended[index:] if each.budgeted)
+            part = formatting.cost(spent_now - later)
+            tally = f"{part}/{snapshot.budget}" if run.origin == "campaign" else run.origin
             lines.append(f"[{tally}] {_ending(snapshot, run)}")
         self._closed, self._dashboard = closed, heartbeat.dashboard
         self._state = (heartbeat.state, heartbeat.note)
@@ -128,6 +129,7 @@ def _ending(snapshot: Snapshot, run: Run) -> str:
         value = problem.value(run)
         result = "" if math.isnan(value) else problem.pairs({problem.objective: value})
         return f"{start}: {', '.join(filter(None, [result, snapshot.remark(run, ())]))}"
+    start += f" ({coarse})" if (coarse := snapshot.remark(run, ())) else ""
     why = formatting.why(run.reason, run.detail)
     log = snapshot.log(run)
     return f"{start}: {why} (see {log})" if why and log else start

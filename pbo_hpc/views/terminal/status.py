@@ -14,6 +14,7 @@ from pbo_hpc.simulator.attempt import LOST_AFTER
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.runs import Run
 from pbo_hpc.views.dashboard_link import job_in_words, link
+from pbo_hpc.views.levels import level_facts, levels_in_words
 from pbo_hpc.views.snapshot import STATUSES, Snapshot
 from pbo_hpc.views.terminal.text_plot import sketch
 from pbo_hpc.views.time_left import seconds_left, time_left_in_words
@@ -91,11 +92,13 @@ def _facts(snapshot: Snapshot, budget: int | None) -> dict[str, Any]:
         "imported": sum(run.origin == "imported" for run in ledger.runs.values()),
         "spent": ledger.spent(),
         "budget": snapshot.budget if started else budget,
+        "levels": level_facts(ledger),
         "parallel": snapshot.slots if started else None,
         "core_hours": ledger.core_hours(),
         "seconds_left": 0.0 if state == "finished" else seconds_left(snapshot),
         "widest_band": widest and {"width": widest[0], "at": widest[1]},
         "outliers": step.outliers if step else [],
+        "unused_derivatives": snapshot.unused_derivatives(step),
         "failures": [_failure(snapshot, runs) for runs in snapshot.failures()],
         "controller": heartbeat
         and {
@@ -137,6 +140,7 @@ def _rows(snapshot: Snapshot, facts: dict[str, Any], width: int) -> list[tuple[s
         rows.append(("runs", snapshot.counts_in_words(facts)))
     else:
         rows.append(("runs", f"0 of {facts['budget']}" if facts["budget"] else "none"))
+    rows += _under("levels", levels_in_words(snapshot.ledger))
     rows.append(("controller", _controller(facts)))
     if facts["edited"]:
         rows.append(("edited", facts["edited"]))
@@ -156,6 +160,8 @@ def _rows(snapshot: Snapshot, facts: dict[str, Any], width: int) -> list[tuple[s
         rows.append(("widest band", current if snapshot.valid_step else stale))
     if facts["outliers"]:
         rows.append(("outliers", formatting.left_out(facts["outliers"])))
+    unused = facts["unused_derivatives"].items()
+    rows += _under("not used", [formatting.why(name, why, 4 * width) for name, why in unused])
     rows += _failure_rows(facts["failures"], width)
     rows += [("damaged", f"{path}; resuming mends it") for path in facts["damage"]]
     return rows
@@ -179,4 +185,8 @@ def _failure_rows(failures: list[dict[str, Any]], width: int) -> list[tuple[str,
     if others := failures[REASONS_SHOWN:]:
         runs = formatting.counted(sum(len(failure["runs"]) for failure in others), "run")
         texts.append(f"other reasons, {runs}: see `pbo export --runs`")
-    return [("" if index else "failures", text) for index, text in enumerate(texts)]
+    return _under("failures", texts)
+
+
+def _under(label: str, texts: list[str]) -> list[tuple[str, str]]:
+    return [("" if index else label, text) for index, text in enumerate(texts)]

@@ -163,7 +163,7 @@ class Page:
         problem, counts = frame.snapshot.problem, frame.snapshot.ledger.counts()
 
         def inputs(listed: Listed) -> str:
-            shown = (problem.space.control, *problem.varied)
+            shown = filter(None, (problem.space.control, *problem.varied, problem.space.fidelity))
             return with_units(
                 problem, {each.name: listed.run.inputs.get(each.name) for each in shown}
             )

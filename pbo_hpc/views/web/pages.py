@@ -8,6 +8,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from pbo_hpc import formatting
+from pbo_hpc.views.levels import levels_in_words
 
 Section = dict[str, Any]  # what a part of a template shows
 
@@ -37,5 +38,6 @@ TEMPLATES.filters |= {
     "counted": formatting.counted,
     "breakable": lambda name: escape(name).replace("_", Markup("_<wbr>")),
     "why": formatting.why,
+    "levels": levels_in_words,
     "commands": _commands,
 }

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from pbo_hpc.campaign.changes.importing.sheets import Sheet
 from pbo_hpc.errors import InputError
 from pbo_hpc.problem import Problem
+from pbo_hpc.simulator.spec import DERIVATIVE
 from pbo_hpc.simulator.tables.cells import find_column, plain_name, split_unit, units_differ
 
 NOTES = ("status", "reason", "detail", "label")
@@ -13,7 +14,6 @@ NOTES = ("status", "reason", "detail", "label")
 Columns = dict[str, list[int]]
 
 _ENTRY = re.compile(r"(.*\S)\[(\d+)\](?:\s*[(\[].*[)\]])?")
-_GRADIENT = re.compile(r"d\(.+\)/d\([^()]+\)")
 
 
 def find_columns(sheet: Sheet, problem: Problem, outputs: Sequence[str]) -> Columns:
@@ -67,7 +67,7 @@ def is_export(sheet: Sheet) -> bool:
 def further_outputs(sheet: Sheet, problem: Problem) -> list[str]:
     """Outputs that the campaign file does not name: gradients, and all that an export has."""
     headings = sheet.header.cells
-    found = [match[0] for heading in headings if (match := _GRADIENT.match(heading))]
+    found = [match[0] for heading in headings if (match := DERIVATIVE.match(heading))]
     if is_export(sheet):
         found += headings[2 : headings.index("reason")]
     return [name for name in found if name not in (*problem.space.names, *problem.formulas)]

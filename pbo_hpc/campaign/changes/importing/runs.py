@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pbo_hpc.campaign.changes.importing import columns as layout
+from pbo_hpc.campaign.changes.importing import levels
 from pbo_hpc.campaign.changes.importing.sheets import Sheet, read_sheet
 from pbo_hpc.campaign.changes.importing.sources import Row
 from pbo_hpc.campaign.changes.importing.values import (
@@ -54,12 +55,14 @@ def read_runs(
         needed = problem.needed(None if parts else columns)
         layout.require(sheet, columns, [*_required(problem.space), *needed])
         records = []
-        for row, cells, notes, marks in _rows(sheet, columns):
+        for row, cells, notes, marks in _rows(sheet, columns, problem.space):
             with _at(f"line {row.line}"):
                 if (status := _status(notes)) not in _LEFT_OUT:
                     point = _point(cells, problem.space, marks, outside)
                     found = {} if status in FAILED else _outputs(cells, outputs, named, marks)
                     records.append(_record(problem, point, found, notes))
+        if (fidelity := problem.space.fidelity) and fidelity.name not in columns:
+            levels.check_repeats([record[:2] for record in records], fidelity)
         # In another table, a label is any row's name, and not a mark for the plots.
         return records if layout.is_export(sheet) else [r._replace(label="") for r in records]
 
@@ -71,7 +74,7 @@ def read_designs(path: Path, problem: Problem, outside: bool = False) -> list[Re
         columns = layout.find_columns(sheet, problem, ())
         layout.require(sheet, columns, _required(problem.space))
         records = []
-        for row, cells, notes, marks in _rows(sheet, columns):
+        for row, cells, notes, marks in _rows(sheet, columns, problem.space):
             with _at(f"line {row.line}"):
                 point = _point(cells, problem.space, marks, outside)
                 records.append(Record(point, label=notes.get("label", "")))
@@ -109,7 +112,7 @@ def _required(space: Space) -> list[str]:
 
 
 def _rows(
-    sheet: Sheet, columns: layout.Columns
+    sheet: Sheet, columns: layout.Columns, space: Space
 ) -> Iterator[tuple[Row, Cells, dict[str, str], set[str]]]:
     """Each row with its cells by name, its notes, and the table's decimal marks."""
     note_columns = layout.find_notes(sheet, columns)
@@ -117,6 +120,8 @@ def _rows(
     rows = list(sheet.rows)
     while len(rows) > 1 and _summary(rows[-1], used, note_columns):
         rows.pop()
+    if space.fidelity and space.fidelity.name not in columns:
+        levels.check_columns(sheet, rows, columns, space.fidelity)
     marks = decimal_marks(cell for row in rows for k, cell in enumerate(row.cells) if k in used)
     for row in rows:
         with _at(f"line {row.line}"):
@@ -162,7 +167,8 @@ def _point(cells: Cells, space: Space, marks: Collection[str], outside: bool) ->
     given = {}
     for setting in space.settings:
         (cell,) = cells.get(setting.name, [""])
-        if cell or (setting.was is None and not isinstance(setting, Constant)):
+        required = setting.was is None and not isinstance(setting, Constant)
+        if cell or required or (setting is space.fidelity and setting.name in cells):
             given[setting.name] = input_value(setting, cell, marks)
     point = space.parse(given)
     for setting in () if outside else space.settings:

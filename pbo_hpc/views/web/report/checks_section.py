@@ -18,7 +18,8 @@ SURROGATES = {"gp": "the Gaussian process", "dgp": "the deep Gaussian process"}
 
 def gather_evidence(results: Results) -> Evidence:
     snapshot, step, optimizer = results.snapshot, results.detailed, results.optimizer
-    trusted = [run.number not in step.outliers for run in results.done]
+    level = results.problem.space.level
+    trusted = [run.number not in step.outliers and not level(run.inputs) for run in results.done]
     names = [results.problem.objective, *limited(results.problem, step)]
     return Evidence(
         results.problem,
@@ -36,7 +37,7 @@ def checks(evidence: Evidence) -> Section:
         "warnings": find_warnings(evidence),
         "wide": evidence.hides_shape(),
         "convergence": _convergence(evidence),
-        "predictions": [_predictions(evidence, name) for name in evidence.checks],
+        "predictions": [_predictions(evidence, name) for name in evidence.checks if evidence.done],
         "weights": [(SURROGATES.get(name, name), weight) for name, weight in weights if weight],
     }
 

@@ -1,0 +1,36 @@
+"""The runs and the cost of each level of fidelity."""
+
+from typing import Any
+
+from pbo_hpc import formatting
+from pbo_hpc.store.ledger import Ledger
+
+
+def level_facts(ledger: Ledger) -> list[dict[str, Any]]:
+    """As JSON values, the cheapest level first. Empty if the campaign has no levels."""
+    costs = ledger.costs()
+    if (fidelity := costs.fidelity) is None:
+        return []
+    results = [(costs.level(run.inputs), run.status) for run in ledger.results()]
+    return [
+        {
+            "name": fidelity.name,
+            "value": value,
+            "done": results.count((level, "done")),
+            "failed": results.count((level, "failed")),
+            "cost": costs.shares[level],
+            "cost_is": costs.basis(level),
+            "seconds": costs.timed.get(level),
+        }
+        for level, value in enumerate(fidelity.values[::-1])
+    ][::-1]
+
+
+def levels_in_words(ledger: Ledger) -> list[str]:
+    lines, levels = [], level_facts(ledger)
+    for level in levels:
+        cost = f"each costs {formatting.number(level['cost'], 3)} ({level['cost_is']})"
+        role = "the profile is for this level, and each costs 1" if level is levels[-1] else cost
+        counts = f"{level['done']} done, {level['failed']} failed"
+        lines.append(f"{level['name']} = {level['value']}: {counts}; {role}")
+    return lines
