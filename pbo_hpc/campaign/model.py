@@ -1,5 +1,6 @@
 """The optimizer as a function of the ledger. Controller and readers build it the same way."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -23,8 +24,10 @@ def rebuild(
 ) -> ProfileOptimizer:
     """An optimizer that knows `results`, in that order, and whose chains carry on from `chains`."""
     plan = settings["campaign"]
-    free = sum(run.origin == "imported" for run in (*results, *pending))
     costs = Costs.of(settings, results)
+    # With levels, the optimizer must know what is left of the budget, to choose a run that fits.
+    outside = ("imported", "verify", "tried") if costs.fidelity else ("imported",)
+    free = math.ceil(costs.total(run for run in (*results, *pending) if run.origin in outside))
     measured = {"costs": costs.shares[::-1]} if costs.basis(0) != "given" and costs.timed else {}
     optimizer = ProfileOptimizer.of(
         Problem.of(settings),
@@ -77,7 +80,7 @@ def plain_columns(table: pd.DataFrame) -> dict[str, list[Any]]:
 
 
 def quiet_profile(optimizer: ProfileOptimizer, at: Iterable[Any]) -> pd.DataFrame:
-    """Without the library's warning about outliers, which a campaign's views name by run."""
+    """Without the library's warnings about outliers and derivatives, which views give."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*outliers", UserWarning)
+        warnings.filterwarnings("ignore", ".*(outliers|rejected_derivatives)", UserWarning)
         return optimizer.profile(at)

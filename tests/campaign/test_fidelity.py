@@ -29,7 +29,7 @@ JOBS = {"placement": "jobs"}
 
 
 def with_levels(rig, **keys):
-    rig.edit(fidelity={"cells": {"values": [24, 96]} | keys})
+    rig.edit(campaign={"method": "auto"}, fidelity={"cells": {"values": [24, 96]} | keys})
     return campaign_of(rig)
 
 
@@ -117,6 +117,15 @@ def test_a_slot_holds_the_largest_level_and_a_run_gets_its_own(rig):
 def test_costs_are_measured_in_cores_times_seconds(rig, runs, shares):
     ledger = ledger_of(with_levels(rig, values=[24, 48, 96]), *runs)
     assert ledger.costs().shares == pytest.approx(shares)
+
+
+def test_the_budget_is_not_risked_on_a_guess(rig):
+    campaign = with_levels(rig)
+    ledger = ledger_of(campaign, (24, 10), (24, 10))
+    ledger._apply({"kind": "planned", "run": 3, "inputs": at(96), "origin": "campaign"})
+    assert len(budget.paid_for(campaign, ledger, [at(24)] * 30)) == 3
+    ledger = ledger_of(campaign, (24, 10), (24, 10), (96, 20))
+    assert len(budget.paid_for(campaign, ledger, [at(24)] * 30)) == 8
 
 
 @pytest.fixture(scope="module")
@@ -232,7 +241,7 @@ awk -v c=$1 -v z=$2 -v n=$3 'BEGIN {
 def test_a_campaign_with_two_meshes_and_a_derivative_of_the_wrong_sign(rig):
     (rig.folder / "case" / "solve.sh").write_text(SOLVER)
     rig.edit(
-        campaign={"runs": 8, "parallel": 4, "method": "auto"},
+        campaign={"runs": 8, "parallel": 4},
         simulator={"command": "bash solve.sh {{ c }} {{ z }} {{ cells }}"},
         outputs={"y": None},
     )
@@ -257,7 +266,7 @@ def test_a_campaign_with_two_meshes_and_a_derivative_of_the_wrong_sign(rig):
 @pytest.mark.parametrize("placement", ["jobs", "workers"])
 def test_each_level_gets_its_cores_on_slurm(rig, slurm, placement):
     rig.edit(
-        campaign={"runs": 4, "method": "auto"},
+        campaign={"runs": 4},
         simulator={"command": "echo y = $(srun hostname | wc -l) # {{ cells }}"},
         slurm={"placement": placement},
     )

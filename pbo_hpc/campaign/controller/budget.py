@@ -143,14 +143,21 @@ def _within_tolerance(campaign: Campaign, ledger: Ledger, step: Step) -> bool:
 def _limits(campaign: Campaign, ledger: Ledger) -> list[Limit]:
     plan, runs = campaign.plan, ledger.runs.values()
     costs, each_one = Costs.of(campaign.settings, runs), [1] * len(campaign.levels)
-    left = plan.runs - costs.total(run for run in runs if run.budgeted)
-    limits = [Limit(left, costs.shares, f"the budget of {plan.runs} runs is spent")]
+    under_way = ledger.having("waiting", "running")
+    # Until the first runs have measured the costs, a coarse run may cost as much as any.
+    measuring = not runs or any(costs.level(run.inputs) not in costs.timed for run in under_way)
+    shares = [
+        1 if measuring and costs.basis(level) == "guessed" else share
+        for level, share in enumerate(costs.shares)
+    ]
+    left = plan.runs - sum(shares[costs.level(run.inputs)] for run in runs if run.budgeted)
+    limits = [Limit(left, shares, f"the budget of {plan.runs} runs is spent")]
     if costs.fidelity:
         room = MAX_RUNS - sum(run.status != "abandoned" for run in runs)
         limits.append(Limit(room, each_one, f"a campaign holds at most {MAX_RUNS:,} runs"))
     if plan.core_hours:
         message = f"another run would pass {plan.core_hours:g} core-hours"
-        left, under_way = plan.core_hours - ledger.core_hours(), ledger.having("waiting", "running")
+        left = plan.core_hours - ledger.core_hours()
         if costs.timed:
             hours = {k: took * campaign.levels[k].cores / 3600 for k, took in costs.timed.items()}
             prices = costs.for_each_level(hours)
