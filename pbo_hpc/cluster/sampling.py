@@ -46,7 +46,7 @@ class SharedMap:
         for index, (address, future) in sent.items():
             while not future.done() and time.monotonic() < deadline:
                 time.sleep(0.002)
-            if future.done() and address not in self._late:
+            if future.status == "finished" and address not in self._late:
                 with _forgiving():
                     results[index] = future.result(FETCH_WITHIN)
             if index not in results:

@@ -20,15 +20,7 @@ def branches(node: ast.expr, values: Values, sign: int = 1) -> np.ndarray:
     Each entry is the expression with one of its max(), min() or abs() held to one alternative. It
     is -inf where that is undefined.
     """
-    kinks = list(_kinks(node, values))[:MOST_KINKS]
-    options = {kink: _alternatives(kink, values) for kink in kinks}
-    known = {**values, **{kink: each[0] for kink, each in options.items()}}
-    value = sign * join([evaluate(node, known)], rank(values))
-    if len(value) > 1 or not kinks:
-        return value
-    found = join([sign * evaluate(node, known | {kink: options[kink][1]}) for kink in kinks])
-    # A branch above the value belongs to a kink that opens downwards, and does not bind.
-    return np.fmax(np.minimum(found, value), -np.inf)
+    return _with_branches(node, values, sign)[1]
 
 
 def violations(node: ast.expr, values: Values) -> Iterator[np.ndarray]:
@@ -68,13 +60,29 @@ def _kinks(node: ast.expr, values: Values) -> Iterator[ast.expr]:
             yield from _kinks(child, values)
 
 
-def _alternatives(node: ast.expr, values: Values) -> tuple[np.ndarray, np.ndarray]:
-    """A node's value, and the smooth values that it chooses among."""
-    if _function(node) not in KINKS or node in values:
-        return (value := join([evaluate(node, values)], rank(values))), value
-    inner = {child: _alternatives(child, values) for child in children(node)}
-    value = evaluate(node, {child: each[0] for child, each in inner.items()})
-    if _function(node) == "abs":
-        ((operand, _),) = inner.values()
-        return value, join([operand, -operand])
-    return value, join([each[1] for each in inner.values()])
+def _with_branches(node: ast.expr, values: Values, sign: int) -> tuple[np.ndarray, np.ndarray]:
+    """An expression's value, and its `branches`."""
+    kinks = list(_kinks(node, values))[:MOST_KINKS]
+    options = {kink: _alternatives(kink, values) for kink in kinks}
+    known = {**values, **{kink: each[0] for kink, each in options.items()}}
+    value = join([evaluate(node, known)], rank(values))
+    if len(value) > 1 or not kinks:
+        return value, sign * value
+    found = join([sign * evaluate(node, known | {kink: options[kink][1]}) for kink in kinks])
+    # A branch above the value belongs to a kink that opens downwards, and does not bind.
+    return value, np.fmax(np.minimum(found, sign * value), -np.inf)
+
+
+def _alternatives(kink: ast.expr, values: Values) -> tuple[np.ndarray, np.ndarray]:
+    """A kink's value, and the smooth values that it chooses among."""
+    if (function := _function(kink)) == "abs":
+        operand = join([evaluate(children(kink)[0], values)], rank(values))
+        return np.abs(operand), join([operand, -operand])
+    sign, known, options = 1 if function == "max" else -1, {}, []
+    for child in children(kink):
+        if function == "max" and _function(child) == "abs" and child not in values:
+            known[child], inner = _alternatives(child, values)
+        else:
+            known[child], inner = _with_branches(child, values, sign)
+        options.append(sign * inner)
+    return evaluate(kink, known), join(options)

@@ -109,9 +109,12 @@ class Learner:
         history, space = self.history, self.space
         wanted = self._start - np.bincount(history.levels(), minlength=len(self._start))
         designs = start_designs(space, self._start, self._seed) if wanted.max() > 0 else []
+        start = []
         for level, design in enumerate(designs):
-            new = is_new(design, history.known()[history.levels() == level])
-            yield from zip(design[new][: max(wanted[level], 0)], repeat(level))
+            new = np.flatnonzero(is_new(design, history.known()[history.levels() == level]))
+            start += [(row, level) for row in new[: max(wanted[level], 0)]]
+        # The levels take turns, so that a campaign soon knows what each one costs.
+        yield from ((designs[level][row], level) for row, level in sorted(start))
         rng = np.random.default_rng([self._seed, len(history.known()), 4])
         if self.method.acquire and self.has_model and len(history.done) >= self.initial // 3:
             model = self.model()

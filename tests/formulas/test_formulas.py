@@ -125,3 +125,9 @@ def test_the_greatest_branch_is_the_value(text, sign):
 def test_a_worst_case_has_a_branch_for_each_entry_and_sign():
     tree = Formula.parse("y", "2 * max(abs(v)) + 1", ()).tree
     assert list(branches(tree, {"v": np.array([1.0, -3.0])})) == [3, -5, -1, 7]
+
+
+def test_kinks_inside_a_worst_case_have_branches_too():
+    tree = Formula.parse("y", "10 * max(max(v) / 2, sqrt(max(v)), a)", ()).tree
+    found = branches(tree, {"v": np.array([4.0, 9.0]), "a": np.array([1.0])})
+    assert list(found) == [20, 45, 20, 30, 10]

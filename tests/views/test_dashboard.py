@@ -18,7 +18,7 @@ def test_the_tab_follows_a_real_campaign(rig, page):
         campaign={"runs": 12, "initial": 4, "method": "auto"},
         simulator={"command": f"{wait}; {solve}"},
         formulas={"twice": "2 * y"},
-        objective={"require": ["twice <= 50", "z >= 0.2"]},
+        objective={"require": ["twice <= 50", "z >= 0.5"]},
     )
     (rig.folder / "allowed").write_text("0")
     rig.start()
@@ -66,7 +66,7 @@ def test_the_tab_follows_a_real_campaign(rig, page):
     assert browsing.column(watching, "profile", "y") == list(final["y"])
     assert browsing.column(watching, "quantity", "y") == list(final["twice"])
     limits = watching.locator(".limits .bk-clearfix").inner_text()
-    assert "twice <= 50: never active\nz >= 0.2: active at c = 0 to" in limits
+    assert "twice <= 50: never active\nz >= 0.5: active at c = 0 to" in limits
 
 
 @pytest.fixture
