@@ -20,6 +20,7 @@ Map = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 Seed = tuple[int, ...]
 
 MEMORY = 0.9  # what is left of a score after one more run, so that the last ten or so count
+BEHIND = 1.15  # chains advance twice as far when the runs have grown by this factor
 LARGEST_MOVE = 4.0  # of the log odds by one run, so that a single odd run can't decide
 
 
@@ -78,10 +79,11 @@ def refit(task: tuple[Fit, Mapping[str, Surrogate], Group, Seed]) -> Fit:
             forecasts = [_forecasts(surrogates[name], group, chains[name], seen) for name in chains]
             for run in np.transpose(forecasts):
                 scores = MEMORY * scores + np.maximum(run - run.max(), -LARGEST_MOVE)
-        chains = {
-            name: surrogate.advance(x, y, chains.get(name), rng)
-            for name, surrogate in surrogates.items()
-        }
+        for _ in range(2 if fit.holds(group) and len(x) > BEHIND * seen else 1):
+            chains = {
+                name: surrogate.advance(x, y, chains.get(name), rng)
+                for name, surrogate in surrogates.items()
+            }
     return Fit.of(chains, scores, group)
 
 

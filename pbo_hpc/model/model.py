@@ -216,13 +216,12 @@ class Model:
         return self._remembering(fits, choices)
 
     def _with_forms(self) -> "Model":
-        choices = {
-            _key(forms): self.memory.choices.get(_key(forms), 0) for forms in self.data.forms
-        }
+        """The whole must win anew each time: the runs that it chose avoid its worst creases."""
+        choices = dict.fromkeys(map(_key, self.data.forms), 0)
         for index, forms in enumerate(self.data.forms):
             if len(forms) > 1:
                 errors = [self._errors(index, form) for form in forms]
-                choices[_key(forms)] = selection.best(errors, choices[_key(forms)])
+                choices[_key(forms)] = selection.best(errors, 0)
         return self._remembering({}, choices, chosen_at=len(self.x))
 
     def _errors(self, index: int, form: Form) -> Array:

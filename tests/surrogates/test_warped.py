@@ -77,8 +77,9 @@ def test_deep_gp_beats_the_gp_on_a_curved_cliff():
     assert errors[1] < errors[0] / 3
 
 
-def test_noise_is_smoothed_and_not_interpolated():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(6))
+def test_noise_is_smoothed_and_not_interpolated(seed):
+    rng = np.random.default_rng(seed)
     x = rng.random((80, 2))
     truth = np.sin(3 * x[:, 0]) + x[:, 1] ** 2
     draws = fitted_draws(False, x, truth + rng.normal(0, 0.1, 80), x)

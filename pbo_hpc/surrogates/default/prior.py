@@ -24,6 +24,7 @@ from pbo_hpc.surrogates.base import Array
 from pbo_hpc.surrogates.polynomials import FEW_COLUMNS, Term, terms
 
 SCALARS = 5
+NUGGET = 2  # its place among them, and in θ
 RIDGE_NODES = 2
 
 # An offset, and the weight on each named θ.

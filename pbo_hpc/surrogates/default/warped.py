@@ -9,7 +9,7 @@ from pbo_hpc.surrogates.base import Array
 from pbo_hpc.surrogates.default.hmc import Walker, trajectory, whitener
 from pbo_hpc.surrogates.default.likelihood import Density
 from pbo_hpc.surrogates.default.pathwise import PathwisePosterior
-from pbo_hpc.surrogates.default.prior import Prior, build_prior
+from pbo_hpc.surrogates.default.prior import NUGGET, Prior, build_prior
 from pbo_hpc.surrogates.default.scaling import Runs
 from pbo_hpc.surrogates.sites import Sites
 
@@ -25,6 +25,9 @@ FEW_RUNS = {False: 100, True: 200}
 # The most runs that the parameters are sampled from. The posterior is conditioned on all.
 # Coarse runs and derivatives reach these early in a campaign, and always get the lesser.
 MOST_RUNS, MOST_FROM_COLD = 500, 250
+# A chain starts with much noise, in prior deviations. It finds its way down if the runs have none,
+# but one that starts by interpolating noise may never find its way up.
+NOISY = 2.5
 FIRST_STEP = 0.1
 FAR = 12.0  # prior standard deviations beyond which θ is not tried, as its exponentials overflow
 
@@ -42,6 +45,7 @@ class WarpedGP:
         runs = Runs.scale(x, y)
         prior = self._prior(runs)
         cold = np.append(np.zeros(prior.size), FIRST_STEP)
+        cold[NUGGET] = NOISY
         pace = 2 if len(x) < FEW_RUNS[self.deep] else 1
         if chain is not None and chain.shape[1] == len(cold) and chain[-1, :-1].any():
             sweeps, burnt, kept = [chain], 0, pace
@@ -50,7 +54,7 @@ class WarpedGP:
             sweeps, burnt, kept = [cold[None]], pace * BURN_IN, pace * KEPT_SWEEPS
             runs = runs.thinned(MOST_FROM_COLD)
         if not np.ptp(runs.u, axis=-1).all():
-            return np.tile(cold, (STATES, 1))
+            return np.zeros((STATES, len(cold)))
         for _ in range(burnt + kept):
             sweeps.append(_sweep(prior, runs, sweeps[-1][-1], LEAPS[self.deep], rng))
         return np.vstack(sweeps[-kept:])[kept - 1 :: kept]
