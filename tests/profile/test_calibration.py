@@ -26,10 +26,10 @@ def test_bands_cover_and_choosing_runs_pays():
     truth = np.cos(5 * AT)
     chosen = [campaign(seed, [15] + 7 * [3]) for seed in range(3)]
     assert np.mean([(each.y_lower <= truth) & (truth <= each.y_upper) for each in chosen]) >= 0.9
-    assert np.mean([each.y_upper - each.y_lower for each in chosen]) < 0.2
+    assert np.mean([each.y_upper - each.y_lower for each in chosen]) < 0.06
 
     def error(profiles):
         return np.sqrt(np.mean([(each.y - truth) ** 2 for each in profiles]))
 
-    assert error(chosen) < 0.02
+    assert error(chosen) < 0.008
     assert error(chosen) < 0.5 * error([campaign(0, [36])])

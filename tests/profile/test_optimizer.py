@@ -101,30 +101,30 @@ def test_a_state_from_other_runs_or_settings_does_no_harm(changes):
     for point in donor.ask(12):
         donor.tell(point, np.sin(40 * point["z"]))
     donor.ask(1)
-    optimizer = started()
+    optimizer = started(initial=16)
     optimizer.restore(donor.state())
     predicted = optimizer.predict([{"c": 0.5, "z": 0.5}])
-    assert predicted.y[0] == pytest.approx(bowl(0.5, 0.5), abs=0.15)
+    assert predicted.y[0] == pytest.approx(bowl(0.5, 0.5), abs=0.05)
 
 
 def test_tables_and_draws_line_up():
-    optimizer = started()
+    optimizer = started(initial=16)
     profile = optimizer.profile([1.0, 0.25, 1.0])
     assert list(profile) == ["c", "y", "y_lower", "y_upper", "z"]
     assert list(profile.c) == [1.0, 0.25, 1.0]
-    assert profile.y[1] == pytest.approx(np.sin(1), abs=0.2)
-    assert bowl(0.25, profile.z[1]) == pytest.approx(np.sin(1), abs=0.2)
+    assert profile.y[1] == pytest.approx(np.sin(1), abs=0.05)
+    assert bowl(0.25, profile.z[1]) == pytest.approx(np.sin(1), abs=0.05)
 
     optimizer.ask(1)
     estimate = optimizer.estimate()
     assert estimate.minimizers.shape == (*estimate.minima.shape, 2)
-    assert np.median(estimate.minima, axis=0) == pytest.approx(estimate.profile.y, abs=0.3)
+    assert np.median(estimate.minima, axis=0) == pytest.approx(estimate.profile.y, abs=0.1)
     error = np.median(estimate.draws, axis=0) - bowl(*estimate.candidates.T)
-    assert np.median(np.abs(error)) < 0.2
+    assert np.median(np.abs(error)) < 0.03
     assert sum(estimate.weights.values()) == pytest.approx(1)
 
     checks = optimizer.leave_one_out()
-    assert list(checks.observed) == [bowl(**point) for point in make().ask(12)]
+    assert list(checks.observed) == [bowl(**point) for point in make(initial=16).ask(16)]
     assert checks.observed.between(checks.lower, checks.upper).mean() > 0.8
 
 

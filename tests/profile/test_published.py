@@ -69,8 +69,10 @@ def test_every_method_copes_with_categories_failures_requirements_and_batches(me
         method=method,
         surrogate=surrogate,
     )
+    controls = []
     for _ in range(6):
         for point in optimizer.ask(3):
+            controls.append(point["c"])
             assert point["z"] > 0.1
             value = point["c"] - (point["z"] - 0.4) ** 2 - 0.5 * (point["kind"] == "a")
             optimizer.tell(point, None if point["z"] > 0.9 else value)
@@ -78,3 +80,6 @@ def test_every_method_copes_with_categories_failures_requirements_and_batches(me
     sought = profile[-1:] if method == "ei" else profile  # plain EI looks for the best slice alone
     np.testing.assert_allclose(sought["y"], sought["c"], atol=0.35)
     assert set(sought["kind"]) == {"b"}
+    if method == "ei":
+        assert controls[12:].count(2) >= 5
+        assert profile["y"][2] == pytest.approx(2, abs=0.05)
