@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pbo_hpc.formulas.arithmetic import Values
+from pbo_hpc.formulas.branches import has_kinks
 from pbo_hpc.model import selection
 from pbo_hpc.model.decomposition import Decomposition, Form
 from pbo_hpc.model.derivatives import Derivatives
@@ -221,7 +222,9 @@ class Model:
         for index, forms in enumerate(self.data.forms):
             if len(forms) > 1:
                 errors = [self._errors(index, form) for form in forms]
-                choices[_key(forms)] = selection.best(errors, 0)
+                kinks = index == 0 and has_kinks(self.data.problem.goal.tree)
+                factor = selection.WINS_WITH_KINKS if kinks else selection.WINS
+                choices[_key(forms)] = selection.best(errors, 0, factor)
         return self._remembering({}, choices, chosen_at=len(self.x))
 
     def _errors(self, index: int, form: Form) -> Array:

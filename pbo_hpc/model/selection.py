@@ -20,6 +20,9 @@ AGAIN = 1.25  # the choices are made again when the runs have grown by this fact
 # An option must cut the error by this factor, even after allowing so many standard errors, to
 # replace the present one. The errors are noisy, and a change restarts the chains.
 WINS, DOUBT = 1.1, 1.5
+# The factor for the whole of an objective with a max, min or abs. Its optimum tends to lie on a
+# crease, which the errors at the runs hardly show.
+WINS_WITH_KINKS = 3.0
 STATES, DRAWS = 4, 16  # behind each error
 
 
@@ -53,11 +56,11 @@ def log_errors(draws: Array, observed: Array) -> Array:
     return np.log(np.maximum(scores, 1e-12 * np.ptp(observed) + 1e-300))
 
 
-def best(errors: Sequence[Array], present: int) -> int:
+def best(errors: Sequence[Array], present: int, factor: float = WINS) -> int:
     """The option with the least error, if it is clearly less than that of the `present` one.
 
     Each option has `log_errors` for the same runs.
     """
     gains = errors[present] - np.array(errors)
     clear = gains.mean(axis=1) - DOUBT * gains.std(axis=1) / np.sqrt(gains.shape[1])
-    return int(clear.argmax()) if clear.max() > np.log(WINS) else present
+    return int(clear.argmax()) if clear.max() > np.log(factor) else present

@@ -7,7 +7,8 @@ regression across the draws. That gives, for each slice,
     gain = (min mean - E min(mean + b·Z))  +  (deviation - √(deviation² - b²)),
 
 the knowledge gradient plus the fall in deviation at the recommended setting. Each slice's gain is
-weighted by its present error, so their sum follows the fall in the profile's squared error.
+weighted by its present error, so their sum follows the fall in the profile's squared error. It
+is then divided by the size of the profile there: half way between absolute and relative error.
 
 An active limit adds a third part: a recommendation keeps some deviations within it, which costs
 less once a run has made them smaller.
@@ -24,6 +25,7 @@ NODES = ((-2.3, 0.03), (-1.0, 0.3), (1.0, 0.3), (2.3, 0.03))  # values of Z, and
 # One step of foresight undervalues a new basin, which later runs can descend. So Z is stretched,
 # by this much at first and by nothing when the budget ends.
 BOLDNESS = 1.5
+SMALL = 0.2  # of the profile's greatest size; a smaller value gives its slice no more weight
 FAR_OUTSIDE = 10.0  # deviations past a limit, beyond which the penalty grows no more
 REACH = 0.4  # along the control; correlations beyond it are mostly chance
 
@@ -52,6 +54,8 @@ def acquire(situation: Situation, rng: np.random.Generator) -> tuple[int, int]:
         left = _deviations_left(margin[:, *recommended], margin.reshape(count, -1)[:, tried])
         kept_back = SAFETY * value[:, None]
         sharpening, error = sharpening + kept_back * (1 - left), error + kept_back
+    sizes = np.abs(mean.min(axis=1) - situation.zero)
+    weights = weights / np.maximum(sizes / (sizes.max(where=weights > 0, initial=0) + 1e-30), SMALL)
     apart = situation.grid[:, None] - situation.grid[tried // width]
     gain = weights[:, None] * error * (knowledge + sharpening) * np.exp(-0.5 * (apart / REACH) ** 2)
     return divmod(int(tried[gain.sum(axis=0).argmax()]), width)

@@ -21,6 +21,7 @@ from pbo_hpc.surrogates.base import Array
 # The draws disagree about where the solver starts to fail: these are their clearances, in turn.
 CLEARANCES = (POSSIBLE, 0.0, SAFE / 2, SAFE / 2, SAFE)
 OTHER_BASIN = 0.15  # settings that differ by more in some input are polished separately
+SURE = 0.9  # where no setting is safe, the safest is recommended only with this chance or more
 UNSAFE = 1e6  # above any standardized objective
 
 
@@ -161,9 +162,10 @@ def _own_minima(task: tuple[Block, Region, Array, Array, int]) -> tuple[Array, A
 
 def _summarize(ensemble: Ensemble, settings: Array, minima: Array, minimizers: Array) -> Slices:
     draws = ensemble.draw(settings)
-    feasible = np.isfinite(_feasible(ensemble, settings, draws)).mean(axis=0)
+    feasible = np.isfinite(_feasible(ensemble, settings, draws)).mean(axis=0) >= LIKELY
+    feasible &= (draws[1:] >= 0).all(axis=0).mean(axis=0) >= SURE
     least, value, upper = np.quantile(draws[0], [0.025, 0.5, 0.975], axis=0)
     lower = np.fmin(finite_quantiles(minima, 0.025), least)
     slices = Slices(settings, value, lower, upper, minima, minimizers)
-    value, lower, upper = np.where(feasible >= LIKELY, slices.band, np.nan)
+    value, lower, upper = np.where(feasible, slices.band, np.nan)
     return replace(slices, value=value, lower=lower, upper=upper)

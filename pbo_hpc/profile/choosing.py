@@ -85,6 +85,7 @@ def choose(
             best,
             spent,
             np.reshape(margins, (-1, *objective.shape)),
+            -targets.centres[0] / targets.sizes[0],
         )
         if not np.isfinite(situation.draws).any():
             return

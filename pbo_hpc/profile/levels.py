@@ -8,10 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from pbo_hpc.space import Space
+from pbo_hpc.space.fidelity import GUESSED_RATIO
 from pbo_hpc.surrogates.base import Array
 
 LEAST_START = 10  # fewer runs miss whole basins even with one input
-GUESSED_RATIO = 8.0  # of one level's cost to the next one's: a mesh that is twice as fine in 3-D
 # A coarse run must teach so many times more for its cost than a fine one. One step of foresight
 # does not see that only fine runs can end the doubt about the coarse level's error.
 PREMIUM = 1.5

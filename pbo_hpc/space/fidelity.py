@@ -11,6 +11,7 @@ from pbo_hpc.space.inputs import Choice, Constant, Value
 from pbo_hpc.space.specs import read_input
 
 MAX_LEVELS = 5
+GUESSED_RATIO = 8.0  # of two neighbouring levels' costs: half the cells in each of three directions
 KEYS = ("values", "cost", "unit")
 EXAMPLE = "cells = { values = [24, 96], cost = [1, 8] }"
 

@@ -8,10 +8,9 @@ from statistics import fmean
 from typing import Any, Literal, Self
 
 from pbo_hpc.space import Space
-from pbo_hpc.space.fidelity import KEYS, Fidelity
+from pbo_hpc.space.fidelity import GUESSED_RATIO, KEYS, Fidelity
 from pbo_hpc.store.runs import Run
 
-GUESSED_RATIO = 8  # of two neighbouring levels: half the cells in each of three directions
 MOST_OF_NEXT = 0.95  # the optimizer needs costs that rise, which times of short runs may not
 ROUNDING = 1e-9  # so that three runs at a third each fit in a budget of one
 

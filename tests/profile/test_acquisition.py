@@ -41,6 +41,15 @@ def test_a_run_that_informs_its_neighbours_is_worth_more():
     assert choice(draws) in [(0, 0), (1, 0)]
 
 
+def test_an_error_counts_more_where_the_profile_is_small():
+    draws = normal(
+        np.array([[100.0], [200.0], [400.0]]) + np.array([0, 20, 20]), [[1.0], [0.1], [1.5]]
+    )
+    unused, rng = np.ones((3, 3), dtype=bool), np.random.default_rng(0)
+    assert choice(draws) == (2, 0)
+    assert acquire(Situation(GRID, draws, unused, 0.0, 1.0, zero=0.0), rng) == (0, 0)
+
+
 def test_no_run_is_spent_where_nothing_can_be_feasible():
     draws = normal([0.0, 20.0, 20.0], np.array([[0.1], [0.5], [5.0]]))
     assert choice(draws, normal(np.array([[9.0], [9.0], [-9.0]]), 1.0, seed=1)) == (1, 0)

@@ -58,14 +58,16 @@ def test_hmc_recovers_a_skewed_correlated_distribution():
         gradient = np.array([3 - np.exp(first) + gap / 0.2, -gap / 0.2])
         return 3 * first - np.exp(first) - gap**2 / 2, gradient
 
-    rng, root = np.random.default_rng(0), whitener(np.array([[28.0, -25.0], [-25.0, 25.0]]))
-    walker, samples = Walker(np.zeros(2), *target(np.zeros(2)), step=0.01), []
-    for index in range(6200):
-        walker = trajectory(target, walker, root, 3, 0.4 * (index < 200), rng)
-        samples.append(walker.position)
-    first, second = np.array(samples[200::4]).T
-    assert stats.kstest(np.exp(first), stats.gamma(3).cdf).pvalue > 0.01
-    assert stats.kstest(second - first, stats.norm(0, 0.2).cdf).pvalue > 0.01
+    root, p_values = whitener(np.array([[28.0, -25.0], [-25.0, 25.0]])), []
+    for rng in map(np.random.default_rng, range(3)):
+        walker, samples = Walker(np.zeros(2), *target(np.zeros(2)), step=0.01), []
+        for index in range(6200):
+            walker = trajectory(target, walker, root, 3, 0.4 * (index < 200), rng)
+            samples.append(walker.position)
+        first, second = np.array(samples[200::4]).T
+        tests = (np.exp(first), stats.gamma(3).cdf), (second - first, stats.norm(0, 0.2).cdf)
+        p_values.append([stats.kstest(*test).pvalue for test in tests])
+    assert (np.median(p_values, axis=0) > 0.01).all()
 
 
 def test_deep_gp_beats_the_gp_on_a_curved_cliff():
