@@ -217,14 +217,17 @@ class Model:
         return self._remembering(fits, choices)
 
     def _with_forms(self) -> "Model":
-        """The whole must win anew each time: the runs that it chose avoid its worst creases."""
-        choices = dict.fromkeys(map(_key, self.data.forms), 0)
+        """The whole of a limit or a worst case must win anew: its own runs hide its creases."""
+        choices, kinks = (
+            dict.fromkeys(map(_key, self.data.forms), 0),
+            has_kinks(self.data.problem.goal.tree),
+        )
         for index, forms in enumerate(self.data.forms):
             if len(forms) > 1:
                 errors = [self._errors(index, form) for form in forms]
-                kinks = index == 0 and has_kinks(self.data.problem.goal.tree)
-                factor = selection.WINS_WITH_KINKS if kinks else selection.WINS
-                choices[_key(forms)] = selection.best(errors, 0, factor)
+                present = 0 if index or kinks else self.memory.choices.get(_key(forms), 0)
+                factor = selection.WINS_WITH_KINKS if kinks and not index else selection.WINS
+                choices[_key(forms)] = selection.best(errors, present, factor)
         return self._remembering({}, choices, chosen_at=len(self.x))
 
     def _errors(self, index: int, form: Form) -> Array:
