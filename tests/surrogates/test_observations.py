@@ -71,3 +71,10 @@ def test_draws_at_each_level_have_the_exact_mean_and_covariance():
     assert (np.abs(draws.mean(axis=1) - centre - g @ weights) < 0.07 * deviation).all()
     assert draws.std(axis=1) == pytest.approx(deviation, rel=0.08)
     assert np.corrcoef(draws) == pytest.approx(exact / np.outer(deviation, deviation), abs=0.08)
+
+
+def test_a_derivative_near_zero_is_trusted_no_more_than_the_others():
+    y = observed(X, LEVEL, BY)
+    y[2] = 0.0
+    shares = Runs.scale(SITES, y[None]).seen.noise_shares[-3]
+    assert shares[BY == 0] == pytest.approx(np.mean(y[BY == 0] ** 2))

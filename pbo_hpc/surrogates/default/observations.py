@@ -5,7 +5,8 @@ with variances of its own for the kernel and for the trend. So each of those par
 is multiplied by a matrix B = Λ Λᵀ over the levels.
 
 A derivative is a central difference of f between two *points*, which takes it through the deep GP's
-warp with no further algebra. Its noise has a part in proportion to its size, one for each column.
+warp with no further algebra. Its noise is in proportion to the typical size of its column's
+derivatives. In proportion to its own size, it would fit any data better than the function does.
 
 The *extra* parameters are ρ, the two variances and the noise of each coarse level, then the
 derivatives' relative noise by column, then their absolute noise.
@@ -28,13 +29,14 @@ PER_LEVEL = 4
 @dataclass(frozen=True)
 class Observations:
     sites: Sites
-    sizes: Array  # (rows,): the mean square of the parts observed in each
+    sizes: Array  # (rows,): the mean square of all that is observed by the same column
 
     @classmethod
     def of(cls, x: Array | Sites, y: Array) -> "Observations":
         if not isinstance(x, Sites):
             x = Sites(x, np.zeros(len(x), dtype=int), np.full(len(x), VALUE), 1, False)
-        return cls(x, np.square(np.atleast_2d(y)).mean(axis=0))
+        columns, squares = x.by - VALUE, np.square(np.atleast_2d(y)).mean(axis=0)
+        return cls(x, np.bincount(columns, squares)[columns] / np.bincount(columns)[columns])
 
     def take(self, rows: Array) -> "Observations":
         return Observations(self.sites[rows], self.sizes[rows])
