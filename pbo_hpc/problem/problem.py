@@ -10,7 +10,8 @@ import numpy as np
 from pbo_hpc import formatting
 from pbo_hpc.formulas import Formula, Requirement
 from pbo_hpc.problem import reading
-from pbo_hpc.space import Input, Range, Space, fidelity
+from pbo_hpc.space import Input, Range, Space
+from pbo_hpc.space.fidelity import levels_in
 
 LARGEST = 1e150  # an output beyond this is an overflow, and its square can't be represented
 
@@ -85,10 +86,7 @@ class Problem:
             inputs=settings["inputs"],
             formulas=settings.get("formulas"),
             outputs=described,
-            fidelity={
-                name: {key: table[key] for key in fidelity.KEYS if key in table}
-                for name, table in (settings.get("fidelity") or {}).items()
-            },
+            fidelity=levels_in(settings),
             **{key: settings["objective"][key] for key in ("minimize", "maximize", "require")},
             unit=settings["objective"]["unit"],
         )

@@ -53,6 +53,12 @@ class Fidelity(Constant):
         return self.values[::-1].index(self.parse(point.get(self.name, self.value)))
 
 
+def levels_in(settings: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """A campaign's `[fidelity]` as `Fidelity.read` takes it: without timeouts and resources."""
+    tables = settings.get("fidelity") or {}
+    return {name: {k: table[k] for k in KEYS if k in table} for name, table in tables.items()}
+
+
 def _costs(name: str, given: Any, count: int) -> tuple[float, ...]:
     costs = list(given) if hasattr(given, "__iter__") else []
     if len(costs) != count or not all(

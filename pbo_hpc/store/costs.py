@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any, Literal, Self
 
 from pbo_hpc.space import Space
-from pbo_hpc.space.fidelity import GUESSED_RATIO, KEYS, Fidelity
+from pbo_hpc.space.fidelity import GUESSED_RATIO, Fidelity, levels_in
 from pbo_hpc.store.runs import Run
 
 MOST_OF_NEXT = 0.95  # the optimizer needs costs that rise, which times of short runs may not
@@ -29,8 +29,7 @@ class Costs:
     @classmethod
     def of(cls, settings: Mapping[str, Any] | None, runs: Iterable[Run]) -> Self:
         """As the settings give them, or else measured in cores times seconds."""
-        tables = (settings or {}).get("fidelity") or {}
-        levels = {name: {k: table[k] for k in KEYS if k in table} for name, table in tables.items()}
+        levels = levels_in(settings or {})
         fidelity = Fidelity.read(levels) if levels else None
         seconds, work = defaultdict(list), defaultdict(list)
         for run in (run for run in runs if run.status == "done" and run.source):
