@@ -13,11 +13,13 @@ from pbo_hpc.profile import methods
 from pbo_hpc.profile.published import method
 from pbo_hpc.surrogates.base import Array, Paths, Surrogate
 from pbo_hpc.surrogates.published.layer import NUGGET, correlation
-from pbo_hpc.surrogates.published.models import VecchiaPosterior, pick
+from pbo_hpc.surrogates.published.models import PublishedDeepGP, PublishedGP, VecchiaPosterior, pick
 from pbo_hpc.surrogates.spectral import spectrum, waves
 
 BATCH = 512
 SPECTRA = 3
+# Over a trial the deep GP's chain then makes more than the 10,000 sweeps of a long single fit.
+SURROGATES = {"gp": PublishedGP(), "dgp": PublishedDeepGP(warm_sweeps=200)}
 
 
 class ExactPosterior(VecchiaPosterior):
@@ -62,5 +64,5 @@ class WithExactDraws:
 
 
 for _name, _method in method.METHODS.items():
-    _surrogates = {kind: WithExactDraws(each) for kind, each in _method.surrogates.items()}
+    _surrogates = {kind: WithExactDraws(each) for kind, each in SURROGATES.items()}
     methods.METHODS[f"{_name}-exact"] = replace(_method, surrogates=_surrogates)
