@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,9 +16,9 @@ CAMPAIGN, STATE, REPORT = "campaign.toml", "state.zarr", "report.html"  # in a c
 T = TypeVar("T")
 
 
-def replace(path: Path, content: bytes) -> None:
+def replace(path: Path, content: bytes, mode: int = 0o666) -> None:
     """Write a file over any older one."""
-    with _draft(path, content, 0o666) as draft:
+    with _draft(path, content, mode) as draft:
         draft.replace(path)
 
 
@@ -58,12 +59,13 @@ def listing(folder: Path) -> set[str]:
 
 def _fresh(read: Callable[[], T]) -> T:
     """NFS answers ESTALE if a file is replaced while it is read. Opening it again cures that."""
-    for _ in range(2):
+    for pause in (0, 0.05, 0.05, 0.1):
         try:
             return read()
         except OSError as error:
             if error.errno != errno.ESTALE:
                 raise
+        time.sleep(pause)
     return read()
 
 

@@ -23,7 +23,7 @@ class Process:
         return cls(socket.gethostname(), os.getpid(), _born(psutil.Process()), job)
 
     def alive(self) -> bool | None:
-        """None when the process is on another host, where we cannot look."""
+        """None when we cannot look, as on another host."""
         if self.host != socket.gethostname():
             return None
         try:
@@ -31,6 +31,8 @@ class Process:
             return found.status() != psutil.STATUS_ZOMBIE and abs(_born(found) - self.born) < 2
         except psutil.NoSuchProcess:
             return False
+        except psutil.AccessDenied:  # some sites hide other users' processes
+            return None
 
 
 class Stopwatch:

@@ -32,7 +32,8 @@ echo "end ${PWD##*/} $y" >>../../solver.log
 """
 
 
-def until(condition, seconds=120):
+def until(condition, seconds=300):
+    """The limit only ends a test that has failed, so it is far above what a busy machine needs."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
@@ -180,8 +181,8 @@ class Rig:
             c, z = run.inputs["c"], run.inputs["z"]
             assert run.outputs["y"] == pytest.approx((c - z) ** 2 + c)
         if slurm:
-            until(lambda: not slurm.jobs(), 30)
-        until(lambda: not self.processes(), 30)
+            until(lambda: not slurm.jobs())
+        until(lambda: not self.processes())
 
     def close(self):
         for process in [*self.started, *self.processes()]:

@@ -19,7 +19,7 @@ from pbo_hpc.store.ledger import Ledger
 if TYPE_CHECKING:
     from distributed import Future
 
-LOOK_EVERY = 2.0
+LOOK_EVERY = 2.0  # seconds between looks at an attempt's folder, unless its task ends
 LONGEST_GAP = 30.0  # seconds between two looks; after a longer gap, we were suspended ourselves
 
 log = logging.getLogger(__name__)
@@ -47,6 +47,7 @@ class RunningAttempt:
     looked: float = 0.0
     cancelled: bool = False
     trouble: str = ""  # what its task said when it last failed, as when `sbatch` refuses
+    errors: int = 0
 
     def cancel(self) -> None:
         if not self.cancelled:
@@ -151,8 +152,8 @@ class RunningAttempts:
             run = self._ledger.runs[each.run]
             if not (run.open or run.attempts[each.number - 1].check) or each.number <= run.voided:
                 each.cancel()
-            called = each.future is not None and each.future.status == "finished"
-            if (called or now > each.looked + LOOK_EVERY) and (
+            finished = each.future is not None and each.future.status == "finished"
+            if (finished or now > each.looked + LOOK_EVERY) and (
                 outcome := each.look(job_ending, is_suspended)
             ):
                 proven = outcome.status == "interrupted" or each.attempt.is_for(run.inputs)

@@ -3,6 +3,7 @@
 Each command imports what it needs when it is called, so that `--help` and `status` answer at once.
 """
 
+import io
 import logging
 import sys
 
@@ -24,6 +25,8 @@ for commands in (running.commands, viewing.commands, amending.commands):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal's encoding may lack our signs
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("pbo_hpc")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -149,13 +150,14 @@ def try_(
 
 def _await_runs(campaign: "Campaign", points: Sequence[object]) -> None:
     """Wait for a live controller to run them, or else be the controller."""
-    from pbo_hpc.store.lease import live_heartbeat
+    from pbo_hpc.store.lease import Held, live_heartbeat
     from pbo_hpc.store.ledger import Ledger
 
     while any(run.open and run.inputs in points for run in Ledger(campaign.home).runs.values()):
         if not live_heartbeat(campaign.home):
-            drive(campaign, quota=0)
-            return
+            with suppress(Held):  # a queued controller has just started
+                drive(campaign, quota=0)
+                return
         time.sleep(2)
 
 

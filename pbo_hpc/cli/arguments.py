@@ -46,7 +46,7 @@ def campaign_folder(folder: Path) -> Path:
 def home_of(folder: Path, out: Path | None) -> Home:
     """For commands that read the store, and so work even when the campaign file is broken."""
     folder = campaign_folder(folder)
-    home = Home(out.resolve() if out else folder)
+    home = Home(out.expanduser().resolve() if out else folder)  # a shell leaves --out=~/x as it is
     if not home.state.exists() and not (folder / CAMPAIGN).exists():
         raise InputError(f"{folder} has no {CAMPAIGN}. `pbo init {folder}` writes one.")
     return home
@@ -62,5 +62,6 @@ def budget_at(folder: Path) -> int | None:
     """The campaign file's `runs`, without the cost of checking the rest."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         text = (campaign_folder(folder) / CAMPAIGN).read_text(encoding="utf-8-sig")
-        return int(tomllib.loads(text)["campaign"]["runs"])
+        runs = tomllib.loads(text)["campaign"]["runs"]
+        return runs if type(runs) is int and runs > 0 else None
     return None

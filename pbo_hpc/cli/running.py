@@ -75,7 +75,7 @@ def check(
 ) -> None:
     """Find mistakes; show a deck, the job scripts and the cost."""
     from pbo_hpc.campaign.check import check as sections
-    from pbo_hpc.campaign.controller.budget import describe_failure
+    from pbo_hpc.campaign.controller.faults import describe_failure
     from pbo_hpc.diagnostics.derivatives import misspelt
     from pbo_hpc.store.ledger import Ledger
     from pbo_hpc.views.labels import coarse_in_words

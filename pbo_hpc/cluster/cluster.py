@@ -22,6 +22,7 @@ from pbo_hpc.cluster.pool import Demand, Pool, ProcessPool
 from pbo_hpc.cluster.sampling import SharedMap
 from pbo_hpc.cluster.scheduler import ConnectedWorkers, address_on, scheduler
 from pbo_hpc.errors import InputError
+from pbo_hpc.formatting import counted
 from pbo_hpc.simulator.attempt import Attempt, Slot
 from pbo_hpc.store.home import Home
 
@@ -81,6 +82,10 @@ class Cluster:
         shared = ending == "OUT_OF_MEMORY" and self.scripts.slots > 1  # no one run is to blame
         return "out of memory, with several runs in it" if shared else ending
 
+    def is_suspended(self, job: str) -> bool:
+        found = self.queue.view.jobs.get(job) if self.queue else None
+        return found is not None and found.state in ("SUSPENDED", "STOPPED")
+
     def out_of_time(self, seconds: float) -> bool:
         """Whether the allocation that we are in ends before a run of `seconds` would."""
         return self.queue is not None and 0 < self.queue.own_deadline() < time.monotonic() + seconds
@@ -95,7 +100,7 @@ class Cluster:
         if self.queue.trouble or not waiting:
             return self.queue.trouble
         reasons = ", ".join(sorted({job.reason for job in waiting} - {"None"})) or "just submitted"
-        return f"{len(waiting)} SLURM job{'s' * (len(waiting) > 1)} pending: {reasons}"
+        return f"{counted(len(waiting), 'SLURM job')} pending: {reasons}"
 
 
 @contextmanager

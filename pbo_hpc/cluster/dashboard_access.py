@@ -21,8 +21,7 @@ def token(home: Home) -> str:
 
 def revoke(home: Home) -> None:
     """Make a new token. A live controller refuses the old one, and closes pages that use it."""
-    files.replace(home.private / _TOKEN, secrets.token_urlsafe(32).encode())
-    (home.private / _TOKEN).chmod(0o600)  # its folder is private already
+    files.replace(home.private / _TOKEN, secrets.token_urlsafe(32).encode(), mode=0o600)
 
 
 def last_port(home: Home) -> int:
@@ -37,5 +36,4 @@ def keep_port(home: Home, port: int) -> None:
     if port != (last := last_port(home)):
         if last:
             revoke(home)
-        (home.private / _PORT).unlink(missing_ok=True)
-        files.create(home.private / _PORT, str(port).encode(), mode=0o600)
+        files.replace(home.private / _PORT, str(port).encode(), mode=0o600)

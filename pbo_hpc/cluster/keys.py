@@ -17,8 +17,7 @@ def announce(home: Home, address: str, keys: Security) -> None:
     tls = keys.get_tls_config_for_role("worker")
     contact: dict[str, Any] = {"address": address, "certificate": tls["cert"], "key": tls["key"]}
     contact["controller"] = [socket.gethostname(), os.getpid()]
-    _path(home).unlink(missing_ok=True)
-    files.create(_path(home), files.as_json(contact), mode=0o600)
+    files.replace(_path(home), files.as_json(contact), mode=0o600)
 
 
 def withdraw(home: Home, address: str) -> None:

@@ -14,7 +14,7 @@ from pbo_hpc.cluster.host import Host
 from pbo_hpc.simulator.attempt import Attempt, Outcome
 from pbo_hpc.simulator.outputs import tail
 
-POLL = 0.5
+POLL = 0.5  # seconds between looks at an attempt's folder
 
 
 def simulate(attempt: Attempt, slot: int, cores: int) -> None:

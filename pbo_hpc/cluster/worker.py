@@ -30,7 +30,7 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("home", type=Path)
     parser.add_argument("--name", required=True)
-    parser.add_argument("--seats", type=int, required=True)
+    parser.add_argument("--seats", type=int, required=True)  # slots, as queued jobs call them
     parser.add_argument("--cores", type=int, default=0)
     parser.add_argument("--gpus", type=int, default=0)
     parser.add_argument("--interface")

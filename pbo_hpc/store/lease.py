@@ -22,6 +22,7 @@ from pbo_hpc.store.home import Home
 BEAT = 2.0  # seconds between heartbeats
 STALE = 30.0  # without one, after which the holder is dead; a busy file server can stall for less
 MAX_CLOCK_ERROR = 600.0  # between hosts; SLURM's authentication fails at half of this
+KEPT_EPOCHS = 10  # so that a slow rival, who listed them earlier, finds its number taken
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +61,7 @@ def newest_heartbeat(home: Home) -> Heartbeat | None:
     try:
         return _read(home)
     except OSError as error:
-        if error.errno != errno.ESTALE:
+        if error.errno != errno.ESTALE:  # NFS, if the holder replaces the file as we read it
             raise
         return _heard[home][0] if home in _heard else None
 
@@ -84,19 +85,12 @@ def _epochs(home: Home) -> list[int]:
     return sorted(int(name) for name in files.listing(home.leases) if name.isdigit())
 
 
-def _read(home: Home, tries: int = 5) -> Heartbeat | None:
-    try:
+def _read(home: Home) -> Heartbeat | None:
+    with suppress(ValueError, TypeError, KeyError):  # a damaged heartbeat is no sign of life
         for epoch in _epochs(home)[-1:]:
             data = files.read_json(home.leases / str(epoch))
             heartbeat = Heartbeat(**{**data, "process": Process(**data["process"])})
             return heartbeat if heartbeat.identity == home.identity() else None
-    except (ValueError, TypeError):
-        pass  # a damaged heartbeat is no sign of life
-    except OSError as error:  # NFS says ESTALE if the holder replaces the file as we read it
-        if error.errno != errno.ESTALE or tries == 1:
-            raise
-        time.sleep(0.05)
-        return _read(home, tries - 1)
     return None
 
 
@@ -144,7 +138,7 @@ class Lease:
             if files.create(self._path, files.as_json(asdict(self.heartbeat))):
                 break
         self.check()
-        for epoch in older[:-10]:
+        for epoch in older[:-KEPT_EPOCHS]:
             (self.home.leases / str(epoch)).unlink(missing_ok=True)
         self._heart.start()
         return self

@@ -11,6 +11,7 @@ from pbo_hpc.campaign import check
 from pbo_hpc.campaign.changes.importing import read_runs, typed_design
 from pbo_hpc.campaign.config.load import load
 from pbo_hpc.campaign.controller import budget, outages
+from pbo_hpc.campaign.controller.faults import lasting_fault
 from pbo_hpc.campaign.controller.orders import Orders
 from pbo_hpc.cluster.host import Host
 from pbo_hpc.errors import InputError
@@ -164,13 +165,13 @@ def test_the_bound_and_the_time_left_count_cost(rig):
 def test_coarse_failures_stop_nothing_and_cost_no_fine_check(rig):
     campaign = with_levels(rig)
     ledger = ledger_of(campaign, *[(24, None)] * 10)
-    assert not budget.fault(ledger, 0, last_word=False)
+    assert not lasting_fault(ledger, 0, at_end=False)
     ledger = ledger_of(campaign, (96, 1), *[(24, None)] * 10)
     assert not outages.advise(ledger, False).check
     ledger = ledger_of(campaign, (96, 1), (24, 5), *[(24, None)] * 10)
     assert outages.advise(ledger, False).check.number == 2
     ledger = ledger_of(campaign, (24, 5), *[(96, None)] * 6)
-    assert "all 6 at the last level failed" in str(budget.fault(ledger, 0, last_word=False))
+    assert "all 6 at the last level failed" in str(lasting_fault(ledger, 0, at_end=False))
 
 
 def test_a_campaign_gains_levels_and_keeps_its_last(rig):

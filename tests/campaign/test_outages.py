@@ -1,6 +1,6 @@
 """The controller's policy on failures, against a machine that is simulated with its clock."""
 
-from itertools import pairwise
+from itertools import count, pairwise
 from types import SimpleNamespace
 
 import pytest
@@ -95,3 +95,27 @@ def test_a_solver_that_never_worked_is_waited_for_only_on_request(tmp_path, tran
     result = simulate(tmp_path, machine, transient_is_set=transient_is_set)
     assert bool(result.fault) != transient_is_set
     assert (result.failed, result.ledger.spent()) == (set(), 20 * transient_is_set)
+
+
+@pytest.mark.parametrize(("reason", "retried"), [("crash", [1, 3, 5, 7]), ("timeout", [])])
+def test_long_runs_that_end_together_are_a_streak(tmp_path, reason, retried):
+    """The odd runs are long. The others succeed in between, and so does the next after them."""
+    ledger, clock = Ledger(Home(tmp_path / "nowhere")), count(1.0)
+
+    def commit(entry):
+        ledger._apply(entry | {"time": next(clock)})
+
+    def start(run):
+        commit({"kind": "planned", "run": run, "inputs": {}, "origin": "campaign"})
+        commit({"kind": "launched", "run": run, "cores": 1})
+
+    for run in (1, 3, 5, 7):
+        start(run)
+        start(run + 1)
+        commit(ended(run + 1, 1, DONE))
+    for run in (1, 3, 5, 7):
+        commit(ended(run, 1, Outcome("failed", reason=reason, detail="Input/output error")))
+    assert bool(outages.advise(ledger, False).check) == bool(retried)
+    start(9)
+    commit(ended(9, 1, DONE))
+    assert outages.advise(ledger, False).retry == retried

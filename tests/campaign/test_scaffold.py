@@ -3,6 +3,7 @@ import tomllib
 import pytest
 
 from benchmarks.solvers import Example
+from pbo_hpc.campaign.config.demo import write_demo
 from pbo_hpc.campaign.config.scaffold import write_campaign
 from pbo_hpc.errors import InputError
 from pbo_hpc.simulator import case
@@ -43,3 +44,12 @@ def test_nothing_is_overwritten(tmp_path, name):
 def test_a_case_without_placeholders_is_refused(tmp_path):
     with pytest.raises(InputError, match="double braces"):
         write_campaign(tmp_path / "study", tmp_path)
+
+
+@pytest.mark.parametrize("text", [b"[campaign]\nruns = 900\n", b"\n# Mine\n", b"# \xb5m\n"])
+def test_the_demo_never_takes_a_users_campaign_for_its_own(tmp_path, text):
+    for _ in range(2):
+        write_demo(tmp_path)
+    (tmp_path / "campaign.toml").write_bytes(text)
+    with pytest.raises(InputError, match="not the demo's"):
+        write_demo(tmp_path)

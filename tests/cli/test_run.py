@@ -74,9 +74,9 @@ def test_ctrl_c_once_waits_and_twice_cancels(rig):
             until(lambda: not rig.heartbeat() or rig.heartbeat().state == "stopping")
         if presses == 1:
             rig.release()
-        assert controller.wait(60) == 3
+        assert controller.wait(300) == 3
         assert (len(rig.log("start")), len(rig.ledger().having("done"))) == (starts, done)
-        until(lambda: not rig.processes(), 30)
+        until(lambda: not rig.processes())
     rig.release()
     rig.pbo("run")
     rig.audit()

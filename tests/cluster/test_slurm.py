@@ -7,11 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pbo_hpc.cluster.batch import cleanup
 from pbo_hpc.cluster.batch import slurm as commands
 from pbo_hpc.cluster.batch.job_pool import WorkerJob, plan
 from pbo_hpc.cluster.batch.scripts import Scripts
 from pbo_hpc.cluster.batch.site import Site
 from pbo_hpc.cluster.batch.times import format_time, parse_time
+from pbo_hpc.store.home import Home
 from tests.rig import until
 
 SLEEPER = "#!/bin/sh\n#SBATCH --job-name=pbo-x-1\n#SBATCH --time=10\nsleep 60\n"
@@ -196,3 +198,16 @@ def test_all_jobs_go_to_the_cluster_that_is_named(directive):
 def test_directives_that_would_lose_jobs_are_refused(site):
     with pytest.raises(ValueError, match=r"one cluster|finds its jobs|not closed"):
         Site(**site)
+
+
+@pytest.mark.parametrize("skip", ["-c", "-w", "-J", "pbo", ""])
+def test_no_job_loses_the_name_that_it_is_found_by(skip):
+    made = scripts(skip=skip)
+    for script in (made.worker(), made.run(Path("0001")), made.controller(["relay"])):
+        assert sum(line.startswith("-J pbo-x-") for line in directives_of(script)) == 1
+
+
+def test_nothing_is_waited_for_where_there_is_no_slurm(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(cleanup, "time", None)
+    assert cleanup.cancel_jobs(Home(tmp_path), "pbo-x") is None

@@ -93,7 +93,7 @@ def test_worker_reaches_its_wall_time(rig, slurm):
     """With no timeout and no finished run to go by, the first attempt is cut short."""
     rig.edit(campaign={"runs": 2})
     controller = held(rig, walltime="1m")
-    until(lambda: len(rig.log("start")) == 4, 200)
+    until(lambda: len(rig.log("start")) == 4)
     rig.finish(controller)
     rig.audit(slurm)
     assert_interrupted_once(rig.ledger().runs[1])

@@ -94,7 +94,7 @@ def test_controller_reaches_its_wall_time(rig, slurm, placement):
     rig.pbo("submit")
     rig.await_starts(2)
     first = rig.heartbeat().process.job
-    until(lambda: (heartbeat := rig.heartbeat()) and heartbeat.process.job != first, 200)
+    until(lambda: (heartbeat := rig.heartbeat()) and heartbeat.process.job != first)
     assert "JobState=TIMEOUT" in slurm.call("scontrol", "show", "job", first)
     rig.release()
     until(lambda: rig.ended("finished"))
@@ -144,7 +144,7 @@ def test_campaign_folder_moved(rig, slurm):
     controller = rig.start()
     rig.await_starts(2)
     old, rig.folder = rig.folder, rig.folder.rename(rig.folder.with_name("moved"))
-    assert controller.wait(60) == 1
+    assert controller.wait(300) == 1
     assert "was moved" in rig.transcript.read_text()
     rig.release()
     rig.pbo("run")

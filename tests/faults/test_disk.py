@@ -66,8 +66,7 @@ def test_disk_full_during_a_run(small_disk, code):
     assert (attempt.outcome().status, attempt.outcome().reason) == ("interrupted", "disk full")
 
 
-def test_damaged_or_missing_chunk(rig, slurm):
-    rig.edit(slurm={"runs_per_job": 2})
+def test_damaged_or_missing_chunk(rig):
     rig.pbo("run")
     runs, profile = rig.pbo("export", "--runs"), rig.pbo("export")
     chunk = rig.home.state / "ledger/entry/c/0"
@@ -84,4 +83,4 @@ def test_damaged_or_missing_chunk(rig, slurm):
     for name in ("ledger/entry/c/0", "posterior/minima", "profiles/value/c/0/0"):
         assert name in said
     assert not rig.ledger().damage
-    rig.audit(slurm)
+    rig.audit()

@@ -4,10 +4,13 @@ import shutil
 import threading
 import time
 from dataclasses import asdict, replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from pbo_hpc import files
+from pbo_hpc.campaign.job_chain import hand_over
 from pbo_hpc.campaign.job_chain.hand_over import take_over
 from pbo_hpc.cluster.batch.job import Job
 from pbo_hpc.errors import InputError
@@ -129,18 +132,19 @@ def test_a_successor_does_not_wait_for_a_job_that_has_ended(tmp_path):
 
 @pytest.mark.parametrize("failures", [2, 1000])
 def test_a_stale_nfs_handle_is_no_error(tmp_path, monkeypatch, failures):
-    home, real = Home(tmp_path), files.read_json
+    home, real = Home(tmp_path), Path.read_bytes
     leave_heartbeat(home, REMOTE)
     assert live_heartbeat(home)
     left = iter(range(failures))
 
-    def read_json(path):
+    def read_bytes(path):
         if next(left, None) is not None:
             raise OSError(errno.ESTALE, "Stale file handle")
         return real(path)
 
-    monkeypatch.setattr(files, "read_json", read_json)
-    assert live_heartbeat(home).process == REMOTE
+    leave_heartbeat(home, REMOTE, note="newer")
+    monkeypatch.setattr(Path, "read_bytes", read_bytes)
+    assert live_heartbeat(home).note == ("newer" if failures == 2 else "")
 
 
 def test_a_file_system_without_hard_links_is_named(tmp_path, monkeypatch):
@@ -154,3 +158,14 @@ def test_a_file_system_without_hard_links_is_named(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
     with pytest.raises(InputError, match="--out"):
         Lease(Home(tmp_path)).__enter__()
+
+
+def test_a_chain_waits_for_a_users_command(tmp_path, monkeypatch):
+    home, waiting = Home(tmp_path), threading.Event()
+    monkeypatch.setattr(hand_over, "time", SimpleNamespace(sleep=lambda _: waiting.set()))
+    successor = threading.Thread(target=take_over, args=(home, "78", {}))
+    with Lease(home) as lease:
+        successor.start()
+        assert waiting.wait(300)
+        lease.check()
+    successor.join()

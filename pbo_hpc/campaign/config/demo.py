@@ -53,7 +53,7 @@ def write_demo(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     texts = {folder / files.CAMPAIGN: CAMPAIGN, folder / "model.py": MODEL}
     for path, text in texts.items():
-        if path.exists() and path.read_text(encoding="utf-8").partition("\n")[0] not in text:
+        if path.exists() and text.splitlines()[0].encode() not in path.read_bytes():
             raise InputError(f"{path} is not the demo's; name an empty folder: `pbo demo DIR`")
     for path, text in texts.items():
         if not path.exists():

@@ -12,7 +12,9 @@ from pbo_hpc.simulator.attempt import Slot
 from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.runs import Entry, Run
 
-DISPATCH_AGAIN_AFTER = 5.0
+# Seconds until a task that has ended is sent again. Each error, as when `sbatch` refuses a job,
+# doubles the wait, since sites limit how often SLURM may be called.
+FIRST_WAIT, LONGEST_WAIT = 5.0, 160.0
 
 log = logging.getLogger(__name__)
 
@@ -65,10 +67,10 @@ class Launcher:
         """Drop a task whose worker is gone, or that has ended while its attempt goes on."""
         if not running.future:
             return
-        overdue = (
-            running.future.done() and time.monotonic() > running.dispatched + DISPATCH_AGAIN_AFTER
-        )
+        wait = min(FIRST_WAIT * 2**running.errors, LONGEST_WAIT)
+        overdue = running.future.done() and time.monotonic() > running.dispatched + wait
         if overdue and running.future.status == "error":
+            running.errors += wait < LONGEST_WAIT
             if (trouble := str(running.future.exception())) != running.trouble:
                 log.warning("Run %d could not be started yet: %s", running.run, trouble)
             running.trouble = trouble

@@ -7,12 +7,12 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
 from pbo_hpc.campaign.changes import inbox
 from pbo_hpc.campaign.config.load import Campaign
 from pbo_hpc.campaign.controller import budget, outages, stopping
+from pbo_hpc.campaign.controller.faults import lasting_fault
 from pbo_hpc.campaign.controller.launcher import Launcher
 from pbo_hpc.campaign.controller.planner import Planner
 from pbo_hpc.campaign.controller.stopping import Signals, Stop
@@ -24,8 +24,7 @@ from pbo_hpc.space import Point
 from pbo_hpc.store.lease import Lease
 from pbo_hpc.store.ledger import Ledger
 
-TICK = 0.5
-SHOW_EVERY = 1.0
+TICK, SHOW_EVERY = 0.5, 1.0  # seconds at most between rounds, and at least between displays
 KEEP_WORKERS = 120.0  # seconds of an outage for which idle workers are cheaper than the queue
 
 log = logging.getLogger(__name__)
@@ -100,7 +99,7 @@ class Controller:
         allowance = self._allowance()
         waiting = self.ledger.having("waiting") or advice.retry or advice.check
         complete = not waiting and not allowance.runs
-        if not waiting and (fault := budget.fault(self.ledger, self._first_row, complete)):
+        if not waiting and (fault := lasting_fault(self.ledger, self._first_row, complete)):
             raise fault
         if stop and not complete:
             return Ending("stopped", "stopped on request")
@@ -132,7 +131,7 @@ class Controller:
 
     def _take_in(self, cluster: Cluster, stop: Stop) -> None:
         """Commit what has arrived: outcomes, users' requests, and the planner's points."""
-        outcomes = self.running.collect(cluster.job_ending, partial(_is_suspended, cluster))
+        outcomes = self.running.collect(cluster.job_ending, cluster.is_suspended)
         if any(outcome.status != "interrupted" for outcome in outcomes):
             self.lease.say(progressed=True)
         if retry := self._advice().retry:
@@ -156,21 +155,18 @@ class Controller:
         """Start waiting runs, and have more chosen. Returns how many slots could be used."""
         advice, waiting, new = self._advice(), self.ledger.having("waiting"), self._runs_to_choose()
         work = len(self.running) + len(waiting) + new + bool(advice.check)
+        wanted = min(work, self.campaign.plan.parallel)
         pause = math.inf if advice.fault else advice.until - time.time()
         if pause > 0 or advice.check:
             launcher.launch([advice.check] if advice.check and pause <= 0 else [], seconds)
-            return (
-                len(self.running)
-                if pause > KEEP_WORKERS
-                else min(work, self.campaign.plan.parallel)
-            )
+            return len(self.running) if pause > KEEP_WORKERS else wanted
         room = launcher.launch(waiting, seconds)
         if not self.planner.busy:
             if count := min(room, new):
                 self.planner.decide(count)
             else:
                 self.planner.refresh(urgent=not work)
-        return min(work, self.campaign.plan.parallel)
+        return wanted
 
     def _advice(self) -> outages.Advice:
         if self._advised[0] != self.ledger.rows:
@@ -184,7 +180,7 @@ class Controller:
         return budget.allowance(self.campaign, self.ledger, self.planner.step)
 
     def _runs_to_choose(self) -> int:
-        if budget.fault(self.ledger, self._first_row, last_word=False):
+        if lasting_fault(self.ledger, self._first_row, at_end=False):
             return 0  # until the runs in flight have had their chance to succeed
         return min(self._allowance().runs, self._quota)
 
@@ -199,8 +195,3 @@ class Controller:
             self.lease.say(state="running", note=delay)
         if time.monotonic() > self._shown + SHOW_EVERY:
             self.show()
-
-
-def _is_suspended(cluster: Cluster, job: str) -> bool:
-    found = cluster.queue.view.jobs.get(job) if cluster.queue else None
-    return found is not None and found.state in ("SUSPENDED", "STOPPED")

@@ -4,13 +4,14 @@ A transient fault says so itself. Otherwise, a streak of failures is tested with
 that has succeeded is made again. If that fails too, the failures are not the designs'.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-from pbo_hpc.campaign.controller.budget import FIRST_FAILURES, describe_attempt
+from pbo_hpc.campaign.controller.faults import FIRST_FAILURES, describe_failure
 from pbo_hpc.errors import PboError
 from pbo_hpc.simulator.attempt import CANCELLED, TRANSIENT
 from pbo_hpc.simulator.diagnosis import DISK_FULL, LAUNCH_FAILED, without_numbers
@@ -105,7 +106,11 @@ def advise(ledger: Ledger, transient_is_set: bool) -> Advice:
 
 
 def _tries(ledger: Ledger) -> list[Try]:
-    """In the order of their launch. What was stored in format 1, or as finished, is left alone."""
+    """In the order of their launch. What was stored in format 1, or as finished, is left alone.
+
+    An outage also ends long runs, which began between successes. So a crash that came after the
+    success of a later launch takes its place by its end. Timeouts end together anyway.
+    """
     finished = (ending["time"] for ending in ledger.endings if ending["state"] == "finished")
     since = max([ledger.upgraded, *finished])
     tries = (
@@ -114,7 +119,15 @@ def _tries(ledger: Ledger) -> list[Try]:
         for number, launch in enumerate(run.attempts, 1)
         if launch.time >= since
     )
-    return sorted(tries, key=lambda each: each.launch.time)
+    placed, newest_success = [], -math.inf
+    for each in sorted(tries, key=lambda each: each.launch.collected):
+        began = each.launch.time
+        if each.status == "done":
+            newest_success = max(newest_success, began)
+        crashed = each.status == "failed" and not each.message.startswith("timeout:")
+        late = crashed and began < newest_success and not each.launch.check
+        placed.append((each.launch.collected if late else began, each))
+    return [each for _, each in sorted(placed, key=lambda pair: pair[0])]
 
 
 def _streaks(tries: list[Try]) -> list[list[Try]]:
@@ -178,7 +191,7 @@ def _lasting(
     else:
         return None
     return PboError(
-        f"{what} {describe_attempt(ledger, troubles[-1].run, troubles[-1].number)}\nThey cost no "
+        f"{what} {describe_failure(ledger, troubles[-1].run, troubles[-1].number)}\nThey cost no "
         "budget. Mend the cause, then resume with `pbo run` or `pbo submit`."
     )
 

@@ -7,11 +7,12 @@ from pbo_hpc.campaign.controller.stopping import Stop
 from pbo_hpc.campaign.running_attempts import RunningAttempts
 from pbo_hpc.cluster.batch import slurm
 from pbo_hpc.cluster.batch.cleanup import cancel_jobs
+from pbo_hpc.formatting import counted
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.lease import Lease, live_heartbeat
 from pbo_hpc.store.ledger import Ledger
 
-PATIENCE = 45.0
+CANCEL_WITHIN = 45.0  # seconds for cancelled runs to end; above SLURM's usual KillWait of 30
 
 
 def stop_campaign(home: Home, now: bool) -> str:
@@ -19,7 +20,7 @@ def stop_campaign(home: Home, now: bool) -> str:
     if not home.leases.exists():
         return "The campaign has not been started."
     stopping.request(home, Stop.NOW if now else Stop.AFTER)
-    deadline = time.monotonic() + (PATIENCE if now else 0)
+    deadline = time.monotonic() + (CANCEL_WITHIN if now else 0)
     while live_heartbeat(home):
         if time.monotonic() > deadline:
             return "Stopping: no more runs will start. `pbo status` shows when it has ended."
@@ -31,12 +32,16 @@ def stop_campaign(home: Home, now: bool) -> str:
             return "Stopping: the next controller will collect the runs in flight, and end."
         if (home.logs / slurm.CONTROLLER_SCRIPT).exists():
             cancel_jobs(home, slurm.controller_name(home))
-        if ledger.settings and ledger.settings["slurm"] and slurm.installed():
+        if ledger.settings and ledger.settings["slurm"]:
             release_jobs(home, running)
         last = ledger.endings[-1] if ledger.endings else {}
         if last.get("row") != ledger.rows or last["state"] == "interrupted":
             ledger.commit({"kind": "closed", "state": "stopped", "message": "stopped on request"})
-    left = f" {len(running)} runs carry on, for `pbo run` to collect." if running else ""
+    left = (
+        f" `pbo run` will collect the {counted(len(running), 'run')} still in flight."
+        if running
+        else ""
+    )
     return f"Stopped.{left}"
 
 
@@ -57,7 +62,7 @@ def _settle(ledger: Ledger, now: bool) -> RunningAttempts:
         if now or not each.claim:
             each.cancel()
     running.collect()
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + CANCEL_WITHIN
     while now and running and time.monotonic() < deadline:
         time.sleep(0.2)
         running.collect()

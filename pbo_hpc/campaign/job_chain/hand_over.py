@@ -14,12 +14,12 @@ from pbo_hpc.cluster.batch import slurm
 from pbo_hpc.cluster.batch.job import Job
 from pbo_hpc.cluster.batch.slurm import SlurmError
 from pbo_hpc.store.home import Home
-from pbo_hpc.store.lease import expire, live_heartbeat, newest_heartbeat
+from pbo_hpc.store.lease import BEAT, expire, live_heartbeat, newest_heartbeat
 
 # A longer lead covers a longer wait, and means more hand-overs where there is no wait.
 LEAD_SHARE, LONGEST_LEAD = 0.75, 12 * 3600.0
 SHORTEST_JOB = 120.0  # seconds; SLURM counts the delay in whole minutes
-PATIENCE = 60.0  # seconds for a controller to leave; SLURM's usual KillWait is 30
+LEAVE_WITHIN = 60.0  # seconds for a controller to leave; SLURM's usual KillWait is 30
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,12 @@ def dependency(job: str, seconds_left: float) -> str:
 
 
 def take_over(home: Home, own_job: str, jobs: Mapping[str, Job] | None) -> None:
-    """Return when no other job of the chain has the lease. `jobs` is the queue, if it is known."""
+    """Return when the lease is free. `jobs` is the queue, if it is known.
+
+    A job of the chain is asked to leave. A user's command, such as `pbo try`, is waited for.
+    """
+    while (holder := live_heartbeat(home)) and not holder.chained:
+        time.sleep(BEAT)
     holder = newest_heartbeat(home)
     if not holder or holder.released or not holder.chained:
         return
@@ -53,7 +58,7 @@ def take_over(home: Home, own_job: str, jobs: Mapping[str, Job] | None) -> None:
 
 
 def _leaves(home: Home, epoch: int) -> bool:
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + LEAVE_WITHIN
     while (holder := live_heartbeat(home)) and holder.epoch == epoch:
         if time.monotonic() > deadline:
             return False

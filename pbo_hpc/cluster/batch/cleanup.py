@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 def cancel_jobs(home: Home, prefix: str, spared: Callable[[Job], bool] = lambda job: False) -> None:
     """Cancel our jobs whose names start with `prefix`, and wait until they have left the queue."""
+    if not slurm.installed():
+        return
     cluster, trouble = slurm.cluster_of(home), "they are slow to end"
     for pause in PAUSES:
         try:

@@ -27,14 +27,14 @@ class WorkerJob:
     pending: bool
 
 
-def plan(members: Collection[WorkerJob], slots: int, wanted: int) -> tuple[int, list[str]]:
+def plan(workers: Collection[WorkerJob], slots: int, wanted: int) -> tuple[int, list[str]]:
     """How many jobs of `slots` slots to submit, and which to cancel. A busy job is never one."""
-    spare = sum(slots if member.usable else member.busy for member in members) - wanted
-    idle = [member for member in members if not member.busy]
-    surplus = sorted((m for m in idle if m.usable), key=lambda m: (not m.pending, -int(m.id)))
-    useless = [member for member in idle if not member.usable]
+    spare = sum(slots if worker.usable else worker.busy for worker in workers) - wanted
+    idle = [worker for worker in workers if not worker.busy]
+    surplus = sorted((w for w in idle if w.usable), key=lambda w: (not w.pending, -int(w.id)))
+    useless = [worker for worker in idle if not worker.usable]
     retired = [*useless, *surplus[: max(spare // slots, 0)]]
-    return max(math.ceil(-spare / slots), 0), [member.id for member in retired]
+    return max(math.ceil(-spare / slots), 0), [worker.id for worker in retired]
 
 
 class JobPool:
@@ -63,13 +63,13 @@ class JobPool:
         self._follow(demand.seconds)
         if not settled or time.monotonic() < self._lost + CLAIMS_READ_WITHIN:
             return
-        members = [
+        workers = [
             WorkerJob(job.id, demand.busy[job.id], self._usable(job, demand.seconds), job.pending)
             for job in self._queue.view.named(self._prefix)
             if not job.leaving
         ]
-        elsewhere = demand.busy.total() - sum(member.busy for member in members)
-        missing, retired = plan(members, self._slots, demand.wanted - elsewhere)
+        elsewhere = demand.busy.total() - sum(worker.busy for worker in workers)
+        missing, retired = plan(workers, self._slots, demand.wanted - elsewhere)
         if retired:
             self._retired.update(retired)
             self._queue.cancel(retired)

@@ -114,16 +114,16 @@ class Scripts:
         kept = [line for line in ours if not any(skip in line for skip in site.skip)]
         with dask.config.set(jobqueue=dask_defaults()["jobqueue"]):  # not the user's jobqueue.yaml
             return SLURMJob(
-                job_name=name,
                 queue=site.partition,
                 account=site.account,
                 walltime=format_time(site.walltime),
                 cores=cpus,
                 memory=memory or 1,
                 job_mem=f"{math.ceil((memory or 1) / 2**20)}M",  # it would round up to whole GB
-                # It always asks for one task, and for memory.
-                job_directives_skip=[" -n 1", *([] if memory else ["--mem="]), *site.skip],
-                job_extra_directives=[*kept, *site.directives],
+                # It always names the job, and asks for one task and for memory.
+                job_directives_skip=[" -J ", " -n 1", *([] if memory else ["--mem="]), *site.skip],
+                # Jobs are found by their names, so `skip` must not reach these.
+                job_extra_directives=[f"-J {name}", *kept, *site.directives],
             ).job_header
 
     def _setup(self) -> list[str]:

@@ -22,7 +22,7 @@ def setup(lines: Sequence[str], campaign_dir: Path) -> list[str]:
         "export SLURM_EXPORT_ENV=ALL  # srun passes variables on, even after --export=NONE",
         *([f"pbo_start=$PWD; cd {folder}", *lines, 'cd "$pbo_start"'] if lines else []),
         "# These are put aside for the solver, as they might break pbo's own Python.",
-        f'for name in PATH {names}; do export "{ASIDE}$name=${{!name-}}"; done',
+        f'for pbo_name in PATH {names}; do export "{ASIDE}$pbo_name=${{!pbo_name-}}"; done',
         f"unset {names}",
     ]
 

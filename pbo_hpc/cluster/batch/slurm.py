@@ -23,7 +23,8 @@ CONTROLLER_SUFFIX = "-controller"  # after the campaign's tag, in a job's name
 STARTING = "starting"  # among the logs: the id of a controller's job that has not begun its work
 
 _UNREACHABLE = re.compile(
-    r"timed out|unable to contact|temporarily|zero bytes|connect|try again|standby mode", re.I
+    r"timed out|unable to contact|temporarily|zero bytes|connect|try again|standby mode|no job id",
+    re.I,
 )
 _TOO_MANY_JOBS = re.compile(r"(Max|Grp)Submit")  # as in QOSMaxSubmitJobPerUserLimit
 
@@ -45,7 +46,7 @@ def submit(script: str, folder: Path, *options: str, ours: Mapping[str, str] = o
     answer = _call("sbatch", "--parsable", *options, script=script, folder=folder, ours=ours)
     ids = re.findall(r"^(\d+)(?:;\S+)?$", answer, re.M)  # "id;cluster" with several clusters
     if not ids:
-        raise SlurmError(f"sbatch gave no job id, so we try again: {answer.strip()}")
+        raise SlurmError(f"sbatch gave no job id: {answer.strip()}")
     return ids[-1]
 
 
