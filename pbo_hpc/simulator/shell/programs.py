@@ -1,18 +1,16 @@
-"""The simulator's command line: values in it stay text, and its programs exist."""
+"""Look for the programs of a command before any run."""
 
 import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import dropwhile, groupby
 from pathlib import Path
-from typing import Any
 
 from pbo_hpc.errors import InputError
-from pbo_hpc.simulator import templates
+from pbo_hpc.simulator.shell.quoting import WHERE, fill_command
 
-WHERE, POST = "simulator.command", "simulator.post"
 _HARMLESS = {"echo", "printf", "test", "[", "true", "false", ":", "set", "ulimit", "umask", "exit"}
 # After one of these, only running the command could tell which programs it finds.
 _OPAQUE = re.compile(
@@ -21,70 +19,6 @@ _OPAQUE = re.compile(
 )
 _PREFIX = re.compile(r"(?!PATH=)\w+=.*|time|exec")
 _INTERPRETER = re.compile(r"(ba|z)?sh|python[\d.]*|perl|julia|Rscript")
-
-# Like `set -e`, except inside a sourced file, since solvers' set-up files do not survive that.
-_STOP_AT_ERRORS = (
-    """set -E; trap 'case ${BASH_SOURCE[0]-} in ""|bash|main|environment) exit $?; esac' ERR; """
-)
-# SIGPIPE (141) only tells these tools that the reader has had enough. For a solver it is a crash.
-_TEXT_TOOLS = ("yes", "cat", "zcat", "seq", "tac", "grep", "sed", "sort", "cut", "tr", "ls", "find")
-_FORGIVE_SIGPIPE = "".join(
-    f'function {tool} {{ command {tool} "$@" || return $(($? == 141 ? 0 : $?)); }}; '
-    for tool in _TEXT_TOOLS
-)
-# A bare `wait` hides its jobs' exit codes. 143 is a helper that the command has ended with `kill`,
-# and 127 a job that it has already waited for.
-_STRICT_WAIT = (
-    'function wait { local job code=0; if (($#)); then builtin wait "$@" || code=$?; else '
-    "for job in $(jobs -p) ${!-}; do builtin wait $job 2>&- || "
-    "code=$(($? == 143 || $? == 127 ? code : $?)); done; builtin wait; fi; return $code; }; "
-)
-
-
-def bash(command: str) -> list[str]:
-    """The arguments that run a filled command. Without `set +e`, its first error ends it."""
-    strict = "" if re.search(r"\bset +\+(e|o errexit)", command) else _STOP_AT_ERRORS + _STRICT_WAIT
-    return ["bash", "-o", "pipefail", "-c", _FORGIVE_SIGPIPE + strict + command]
-
-
-def fill_command(command: str, values: Mapping[str, Any], where: str = WHERE) -> str:
-    """The command with each value quoted to suit the quotes that are open where it stands."""
-    pieces = templates.fill(command, values, where, _mark).split("\0")
-    for index in range(1, len(pieces), 2):
-        pieces[index] = _quote(pieces[index], _open_quote("_".join(pieces[:index:2])))
-    return "".join(pieces)
-
-
-def _mark(value: Any) -> str:
-    return f"\0{value}\0"
-
-
-def _quote(value: str, open_quote: str) -> str:
-    quoted = shlex.quote(value)
-    return value if quoted == value else f"{open_quote}{quoted}{open_quote}"
-
-
-def _open_quote(text: str) -> str:
-    """The quotation mark that is open at the end of `text`, if one is."""
-    stack = [""]
-    position = 0
-    while position < len(text):
-        char, inside = text[position], stack[-1]
-        if inside == "'":
-            if char == "'":
-                stack.pop()
-        elif char == "\\":
-            position += 1
-        elif char == inside:
-            stack.pop()
-        elif char == "(" and (inside != '"' or text[position - 1] == "$"):
-            stack.append(")")
-        elif char == "`" or (char in "'\"" and inside != '"'):
-            stack.append(char)
-        elif char == "#" and inside != '"' and not text[position - 1 : position].strip():
-            position += len(text[position:].partition("\n")[0])
-        position += 1
-    return stack[-1] if stack[-1] in ("'", '"') else ""
 
 
 def check_programs(
