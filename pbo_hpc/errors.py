@@ -1,6 +1,7 @@
 """Errors that are the user's to act on. The command line prints them without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -10,6 +11,15 @@ class PboError(Exception):
 
 class InputError(PboError, ValueError):
     """A setting, a file or an argument is wrong. The message names it and gives the fix."""
+
+
+@contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Put a file, a line or a key before the message of an InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from pbo_hpc.campaign.changes import edits
-from pbo_hpc.campaign.config.load import Campaign, naming
+from pbo_hpc.campaign.config.load import Campaign
 from pbo_hpc.cluster.batch import slurm
 from pbo_hpc.cluster.batch.scripts import Scripts
 from pbo_hpc.cluster.batch.slurm import SlurmError
-from pbo_hpc.errors import InputError
+from pbo_hpc.errors import InputError, naming
 from pbo_hpc.simulator import case
 from pbo_hpc.simulator.attempt import Order
 from pbo_hpc.store.costs import Costs

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from pbo_hpc.errors import InputError, suggest
+from pbo_hpc.errors import InputError, naming, suggest
 from pbo_hpc.formulas.arithmetic import CONSTANTS, Values, evaluate, rank
 from pbo_hpc.formulas.syntax import names_in, parse, substitute
 
@@ -38,7 +38,7 @@ class Expression:
         formulas: Mapping[str, "Formula"] | None = None,
     ) -> Self:
         """Check the text's form, and sort its names into inputs and outputs."""
-        with _naming(key, text):
+        with naming(_place(key, text)):
             named = {name: formula.tree for name, formula in (formulas or {}).items()}
             tree = substitute(parse(text, cls.EXAMPLE), named)
         names = dict.fromkeys(names_in(tree))
@@ -47,12 +47,12 @@ class Expression:
         return cls(key, text, own, outputs, tree)
 
     def fault(self, problem: str) -> InputError:
-        return _fault(self.key, self.text, problem)
+        return InputError(f"{_place(self.key, self.text)}: {problem}")
 
     @contextmanager
     def evaluating(self, values: Values) -> Iterator[None]:
         """Around arithmetic on this expression, so that its errors say what to mend."""
-        with _naming(self.key, self.text), np.errstate(all="ignore"):
+        with naming(_place(self.key, self.text)), np.errstate(all="ignore"):
             try:
                 yield
             except KeyError as error:
@@ -106,14 +106,6 @@ def read_formulas(texts: Mapping[str, Any], inputs: Collection[str]) -> dict[str
     return {name: formulas[name] for name in texts}
 
 
-def _fault(key: str, text: Any, problem: str) -> InputError:
+def _place(key: str, text: Any) -> str:
     shown = text[:80] + "..." if isinstance(text, str) and len(text) > 200 else text
-    return InputError(f"{key} {shown!r}: {problem}")
-
-
-@contextmanager
-def _naming(key: str, text: Any) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise _fault(key, text, str(error)) from None
+    return f"{key} {shown!r}"

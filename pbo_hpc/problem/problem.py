@@ -1,13 +1,16 @@
 """One checked description of a problem, in the user's names and units."""
 
+import ast
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any, Protocol, Self
 
 import numpy as np
 
-from pbo_hpc import formatting
+from pbo_hpc import formatting, ranges
+from pbo_hpc.errors import InputError
 from pbo_hpc.formulas import Formula, Requirement
 from pbo_hpc.problem import reading
 from pbo_hpc.space import Input, Range, Space
@@ -105,29 +108,45 @@ class Problem:
         """The requirements that only a run can settle."""
         return tuple(line for line in self.requirements if line.outputs)
 
-    def needed(self, given: Outputs | None = None) -> list[str]:
+    def needed(self, given: Outputs | None = None, before: Self | None = None) -> list[str]:
         """The outputs that a run must give.
 
         A result may hold the objective itself, as a solver's column "CL/CD" does. It then needs
-        none of the outputs that only the objective's formula uses.
+        none of the outputs that only the objective's formula uses. That does not hold for a result
+        of a problem `before` this one, in which the same name stood for another formula.
         """
         whole = given is not None and self.objective in given
+        if whole and before and before.objective == self.objective:
+            whole = ast.dump(before.goal.tree) == ast.dump(self.goal.tree)
         parts = (self.objective,) if whole else self.goal.outputs
         return list(dict.fromkeys([*parts, *(n for line in self.limits for n in line.outputs)]))
 
     def derivatives(self, output: str) -> dict[str, Range]:
         """The names under which runs may give an output's derivatives, and the input of each."""
-        ranges = (each for each in self.space.settings if isinstance(each, Range))
-        return {f"d({output})/d({each.name})": each for each in ranges}
+        numeric = (each for each in self.space.settings if isinstance(each, Range))
+        return {f"d({output})/d({each.name})": each for each in numeric}
 
     def succeeded(self, run: Result) -> bool:
         """Whether the outputs are finite and in their ranges, and give the objective a value."""
-        for name in self.needed(run.outputs):
-            low, high = self.bounds.get(name, (-LARGEST, LARGEST))
-            entries = np.asarray(run.outputs.get(name, math.nan), dtype=float)
-            if not (max(low, -LARGEST) <= entries.min() and entries.max() <= min(high, LARGEST)):
-                return False
-        return abs(self.value(run)) < LARGEST
+        needed = (run.outputs.get(name, math.nan) for name in self.needed(run.outputs))
+        finite = all((np.abs(value) <= LARGEST).all() for value in needed)
+        return finite and not self.outside_range(run.outputs) and abs(self.value(run)) < LARGEST
+
+    def outside_range(self, outputs: Outputs) -> str:
+        """What is wrong with the first output that its declared range does not allow."""
+        given = ((name, ends) for name, ends in self.bounds.items() if name in outputs)
+        faults = (ranges.outside_range(name, outputs[name], ends) for name, ends in given)
+        return next(filter(None, faults), "")
+
+    def formula_fault(self, inputs: Mapping[str, Any], outputs: Outputs) -> str:
+        """Why a formula does not fit a result, such as an index past the end; or else nothing."""
+        run = SimpleNamespace(inputs=inputs, outputs=outputs)
+        try:
+            self.quantities(run)
+            self.broken(run)
+        except InputError as error:
+            return str(error)
+        return ""
 
     def arrays(self, run: Result) -> dict[str, np.ndarray]:
         """A run's inputs and outputs as formulas take them."""
@@ -155,7 +174,7 @@ class Problem:
                 entries = formula.value(values).tolist()
                 found[name] = entries[0] if len(entries) == 1 else entries
         objective = {self.objective: self.value(run)}
-        return objective | found | dict(run.outputs) | objective
+        return objective | found | dict(run.outputs) | found | objective
 
     def broken(self, run: Result) -> list[Requirement]:
         """The requirements that a run does not meet."""

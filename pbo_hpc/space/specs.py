@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pbo_hpc.errors import InputError, suggest
+from pbo_hpc.errors import InputError, naming, suggest
 from pbo_hpc.space.inputs import Choice, Constant, Input, Ordered, Range
 
 MAX_VALUES = 10_000
@@ -33,11 +33,9 @@ def read_input(table: str, name: Any, spec: Any) -> Input:
         )
     if len(name) > MAX_NAME:
         raise InputError(f"{table}.{name[:20]}...: shorten the name to {MAX_NAME} characters")
-    try:
+    with naming(f"{table}.{name}"):
         found = _read(name, _plain(spec))
         return _as_control(found) if table == "control" else found
-    except InputError as error:
-        raise InputError(f"{table}.{name}: {error}") from None
 
 
 def _plain(spec: Any) -> Any:

@@ -37,7 +37,7 @@ def read_edit(ledger: Ledger, file: Path) -> Edit:
             if table != (stored.get(name) or {})
         }
         check_runs_fit(ledger, {**stored, **tables})
-    except (OSError, ValueError, InputError) as error:
+    except (OSError, ValueError) as error:
         return Edit(
             notice=f"{file.name} has been edited, but these results are for the file as it was "
             f"before: {str(error).rstrip('.')}."
@@ -69,12 +69,13 @@ def check_runs_fit(ledger: Ledger, settings: Mapping[str, Any]) -> None:
     for run in ledger.having("done", "failed", "running"):
         problem.space.parse(run.inputs)
     for run in ledger.having("done"):
-        for name in set(problem.needed(run.outputs)) - set(run.outputs):
+        for name in set(problem.needed(run.outputs, before)) - set(run.outputs):
             raise InputError(
                 f"run {run.number} has no output '{name}'; check the name, or describe it under "
                 "[outputs] and run `pbo reparse`"
             )
-        problem.value(run), problem.broken(run)  # these raise if a vector is misused
+        if fault := problem.formula_fault(run.inputs, run.outputs):
+            raise InputError(fault)
 
 
 def _checked(written: dict[str, Any]) -> dict[str, Any]:

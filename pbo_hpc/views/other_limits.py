@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import product
 
-from pbo_hpc.errors import InputError
+from pbo_hpc.errors import InputError, naming
 from pbo_hpc.formulas import Requirement
 from pbo_hpc.formulas.syntax import parse
 from pbo_hpc.space.linear import conditions
@@ -43,10 +43,8 @@ def alternatives(given: Sequence[str]) -> list[tuple[str, ...]]:
 
 
 def _tree(line: str) -> ast.expr:
-    try:
+    with naming(f"--require {line[:80]!r}"):
         return parse(line, Requirement.EXAMPLE)
-    except InputError as error:
-        raise InputError(f"--require {line[:80]!r}: {error}") from None
 
 
 def _limits(line: str) -> frozenset[tuple[str, str]]:

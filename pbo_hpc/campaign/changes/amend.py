@@ -10,17 +10,17 @@ import pandas as pd
 from pbo_hpc.campaign.changes import edits, inbox
 from pbo_hpc.campaign.changes.importing import Record, read_runs
 from pbo_hpc.campaign.changes.rereading import read_again
-from pbo_hpc.campaign.config.load import Campaign, naming
+from pbo_hpc.campaign.config.load import Campaign
 from pbo_hpc.campaign.model import quiet_profile, rebuild
 from pbo_hpc.campaign.running_attempts import RunningAttempts
-from pbo_hpc.errors import InputError, PboError
+from pbo_hpc.errors import InputError, PboError, naming
 from pbo_hpc.model.history import MAX_RUNS
 from pbo_hpc.problem import Problem
+from pbo_hpc.ranges import OUT_OF_RANGE
 from pbo_hpc.simulator import post
 from pbo_hpc.simulator.attempt import Outcome
 from pbo_hpc.simulator.outputs import check_rules
-from pbo_hpc.simulator.outputs.reading import FORMULA_ERROR, OUT_OF_RANGE
-from pbo_hpc.simulator.outputs.validity import formula_fault
+from pbo_hpc.simulator.outputs.reading import FORMULA_ERROR
 from pbo_hpc.simulator.spec import RunFailure
 from pbo_hpc.space import Point
 from pbo_hpc.store.lease import Lease, live_heartbeat
@@ -150,5 +150,5 @@ def _with_fitting_formulas(
 
 def _misfit(problem: Problem, run: Run, outputs: dict[str, Any]) -> str:
     lacking = (f"it has no '{name}'" for name in problem.needed(outputs) if name not in outputs)
-    fault = next(lacking, "") or formula_fault(problem, run.inputs, outputs)
+    fault = next(lacking, "") or problem.formula_fault(run.inputs, outputs)
     return fault and f"run {run.number}: {fault}"

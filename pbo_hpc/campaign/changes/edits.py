@@ -1,17 +1,14 @@
 """Which edits of a campaign keep its results meaningful, and which do not."""
 
-import ast
 import logging
 from collections.abc import Mapping
 from typing import Any
 
 from pbo_hpc.campaign.changes import fingerprints
 from pbo_hpc.campaign.changes.fingerprints import reading_rules, with_todays_rules
-from pbo_hpc.campaign.config.load import Campaign, naming
-from pbo_hpc.errors import InputError
+from pbo_hpc.campaign.config.load import Campaign
+from pbo_hpc.errors import InputError, naming
 from pbo_hpc.problem import Problem
-from pbo_hpc.simulator.outputs.reading import outside_range
-from pbo_hpc.simulator.outputs.validity import formula_fault
 from pbo_hpc.space import Space
 from pbo_hpc.space.fidelity import Fidelity
 from pbo_hpc.store.costs import last_level_change
@@ -136,21 +133,15 @@ def _check_rules(old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
 def _check_results(old: Mapping[str, Any], campaign: Campaign, ledger: Ledger) -> None:
     """Any objective and any limits will do, if they can be worked out from each stored run."""
     problem, before = campaign.problem, Problem.of(old)
-    # A run may hold the objective's value without its parts. That is of no use to a new formula.
-    redefined = before.objective == problem.objective and ast.dump(before.goal.tree) != ast.dump(
-        problem.goal.tree
-    )
     for run in ledger.having("done"):
-        for name in problem.needed(None if redefined else run.outputs):
+        for name in problem.needed(run.outputs, before):
             if name not in run.outputs:
                 raise InputError(
                     f"objective: run {run.number} has no output '{name}'. Read it from the runs' "
                     f"files with `pbo reparse`, or leave the run out with `pbo exclude`. {_AFRESH}"
                 )
-        ranges = (outside_range(k, v, problem.bounds.get(k)) for k, v in run.outputs.items())
-        if fault := next(filter(None, ranges), "") or formula_fault(
-            problem, run.inputs, run.outputs
-        ):
+        fault = problem.outside_range(run.outputs) or problem.formula_fault(run.inputs, run.outputs)
+        if fault:
             raise InputError(
                 f"run {run.number}: {fault}. Undo the edit, read the runs again with "
                 "`pbo reparse`, or leave this one out with `pbo exclude`."

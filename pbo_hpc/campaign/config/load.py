@@ -1,8 +1,7 @@
 """Read a campaign's folder into checked values."""
 
 import tomllib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -17,7 +16,7 @@ from pbo_hpc.campaign.config.spelling import check_spelling
 from pbo_hpc.campaign.model import rebuild
 from pbo_hpc.cluster.batch.scripts import Scripts
 from pbo_hpc.cluster.batch.site import Site
-from pbo_hpc.errors import InputError
+from pbo_hpc.errors import InputError, naming
 from pbo_hpc.files import CAMPAIGN
 from pbo_hpc.problem import Problem
 from pbo_hpc.simulator import case
@@ -70,15 +69,6 @@ class Campaign:
             at_hand = not (self.site and self.site.setup)
             case.check(self.simulator, self.folder, self.space.names, look_for_program=at_hand)
             check_spelling(self.problem, self.simulator, self.folder)
-
-
-@contextmanager
-def naming(file: Path) -> Iterator[None]:
-    """Put the file's name before the message of an InputError."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from None
 
 
 def load(folder: Path, home: Home, local: bool = False) -> Campaign:

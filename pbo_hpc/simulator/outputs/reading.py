@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 from statistics import mean
 from typing import Any
 
+from pbo_hpc.ranges import OUT_OF_RANGE, outside_range
 from pbo_hpc.simulator.outputs import json_files
 from pbo_hpc.simulator.outputs.paths import locate
 from pbo_hpc.simulator.outputs.patterns import read_pattern
@@ -15,7 +16,6 @@ from pbo_hpc.simulator.spec import MAX_ENTRIES, RESULTS, Output, RunFailure, Sim
 from pbo_hpc.simulator.tables.history import read_column
 
 FORMULA_ERROR = "formula error"
-OUT_OF_RANGE = "impossible value"
 
 
 def read_outputs(simulator: Simulator, run_dir: Path) -> dict[str, Any]:
@@ -36,8 +36,9 @@ def read_outputs(simulator: Simulator, run_dir: Path) -> dict[str, Any]:
             failures[name] = RunFailure(
                 failure.reason, f"'{name}' in {rule.file}: {failure.detail}"
             )
-        if name in outputs and (fault := outside_range(name, outputs[name], rule.range)):
-            raise RunFailure(OUT_OF_RANGE, fault)
+        else:
+            if rule.range and (fault := outside_range(name, outputs[name], rule.range)):
+                raise RunFailure(OUT_OF_RANGE, fault)
     if failure_ := _decisive(simulator, failures):
         raise failure_
     _try_formulas(simulator, run_dir, outputs)
@@ -52,14 +53,6 @@ def result_files(simulator: Simulator) -> set[PurePosixPath]:
     if simulator.success:
         files.append(simulator.success.file)
     return set(map(PurePosixPath, files))
-
-
-def outside_range(name: str, value: float | list[float], ends: Any) -> str:
-    """What is wrong with a value that its declared range does not allow, or else nothing."""
-    for entry in (value if isinstance(value, list) else [value]) if ends else ():
-        if not ends[0] <= entry <= ends[1]:
-            return f"'{name}' is {entry:g}, and its range is {ends[0]:g} to {ends[1]:g}"
-    return ""
 
 
 def _require_success(simulator: Simulator, run_dir: Path) -> None:
@@ -110,8 +103,7 @@ def _try_formulas(simulator: Simulator, run_dir: Path, outputs: dict[str, Any]) 
     indexed = any("[" in "".join(t if isinstance(t, list) else [str(t)]) for t in texts)
     if indexed or any(isinstance(outputs.get(name), list) for name in used):
         from pbo_hpc.problem import Problem
-        from pbo_hpc.simulator.outputs.validity import formula_fault
 
         inputs = json.loads((run_dir / "inputs.json").read_bytes())
-        if fault := formula_fault(Problem.of(described), inputs, outputs):
+        if fault := Problem.of(described).formula_fault(inputs, outputs):
             raise RunFailure(FORMULA_ERROR, f"{fault}. Once it is mended, use `pbo reparse`.")

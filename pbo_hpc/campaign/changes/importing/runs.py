@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,11 +16,10 @@ from pbo_hpc.campaign.changes.importing.values import (
     output_value,
     require_near,
 )
-from pbo_hpc.errors import InputError, suggest
+from pbo_hpc.errors import InputError, naming, suggest
 from pbo_hpc.problem import Problem
+from pbo_hpc.ranges import OUT_OF_RANGE
 from pbo_hpc.simulator.numerals import decimal_marks
-from pbo_hpc.simulator.outputs.reading import OUT_OF_RANGE, outside_range
-from pbo_hpc.simulator.outputs.validity import formula_fault
 from pbo_hpc.simulator.tables.cells import SUMMARY
 from pbo_hpc.space import Point, Space
 from pbo_hpc.space.inputs import Constant
@@ -47,7 +46,7 @@ def read_runs(
     """`described` are more outputs to take. `outside` admits inputs far outside their ranges."""
     in_formulas = [name for formula in problem.formulas.values() for name in formula.outputs]
     named = [*problem.needed(), problem.objective, *in_formulas, *described]
-    with _at(str(path)):
+    with naming(path):
         sheet = read_sheet(path, dict.fromkeys([*_required(problem.space), *named[:50]]))
         outputs = list(dict.fromkeys([*named, *layout.further_outputs(sheet, problem)]))
         columns = layout.find_columns(sheet, problem, outputs)
@@ -56,7 +55,7 @@ def read_runs(
         layout.require(sheet, columns, [*_required(problem.space), *needed])
         records = []
         for row, cells, notes, marks in _rows(sheet, columns, problem.space):
-            with _at(f"line {row.line}"):
+            with naming(f"line {row.line}"):
                 if (status := _status(notes)) not in _LEFT_OUT:
                     point = _point(cells, problem.space, marks, outside)
                     found = {} if status in FAILED else _outputs(cells, outputs, named, marks)
@@ -69,13 +68,13 @@ def read_runs(
 
 def read_designs(path: Path, problem: Problem, outside: bool = False) -> list[Record]:
     """Each row's inputs and label. Other columns do not matter."""
-    with _at(str(path)):
+    with naming(path):
         sheet = read_sheet(path, _required(problem.space))
         columns = layout.find_columns(sheet, problem, ())
         layout.require(sheet, columns, _required(problem.space))
         records = []
         for row, cells, notes, marks in _rows(sheet, columns, problem.space):
-            with _at(f"line {row.line}"):
+            with naming(f"line {row.line}"):
                 point = _point(cells, problem.space, marks, outside)
                 records.append(Record(point, label=notes.get("label", "")))
         return records
@@ -98,14 +97,6 @@ def typed_design(words: Sequence[str], space: Space, outside: bool = False) -> R
     return Record(_point(cells, space, (), outside))
 
 
-@contextmanager
-def _at(place: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
-
-
 def _required(space: Space) -> list[str]:
     varied = (setting for setting in space.settings if not isinstance(setting, Constant))
     return [setting.name for setting in varied if setting.was is None]
@@ -124,7 +115,7 @@ def _rows(
         levels.check_columns(sheet, rows, columns, space.fidelity)
     marks = decimal_marks(cell for row in rows for k, cell in enumerate(row.cells) if k in used)
     for row in rows:
-        with _at(f"line {row.line}"):
+        with naming(f"line {row.line}"):
             if word := _summary(row, used, note_columns):
                 raise InputError(
                     f"'{word}' looks like a summary of other rows; delete or rename it"
@@ -194,9 +185,8 @@ def _record(problem: Problem, point: Point, found: dict[str, Any], notes: dict[s
     failed = notes.get("status", "").casefold() in FAILED
     if failed or not all(name in found for name in problem.needed(found)):
         return Record(point, None, notes.get("reason", ""), notes.get("detail", ""), label)
-    for name, ends in problem.bounds.items():
-        if name in found and (fault := outside_range(name, found[name], ends)):
-            return Record(point, None, OUT_OF_RANGE, fault, label)
-    if fault := formula_fault(problem, point, found):
+    if fault := problem.outside_range(found):
+        return Record(point, None, OUT_OF_RANGE, fault, label)
+    if fault := problem.formula_fault(point, found):
         raise InputError(fault)
     return Record(point, found, label=label)
