@@ -6,6 +6,7 @@ Each command imports what it needs when it is called, so that `--help` and `stat
 import io
 import logging
 import sys
+from typing import Annotated
 
 import typer
 
@@ -22,6 +23,23 @@ app = typer.Typer(
 )
 for commands in (running.commands, viewing.commands, amending.commands):
     app.add_typer(commands)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"pbo_hpc {version('pbo_hpc')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version, and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -75,27 +75,12 @@ def check(
 ) -> None:
     """Find mistakes; show a deck, the job scripts and the cost."""
     from pbo_hpc.campaign.check import check as sections
-    from pbo_hpc.campaign.controller.faults import describe_failure
-    from pbo_hpc.diagnostics.derivatives import misspelt
-    from pbo_hpc.store.ledger import Ledger
-    from pbo_hpc.views.labels import coarse_in_words
 
     campaign = campaign_at(folder, out, local)
     for title, text in sections(campaign):
         print(f"── {title}\n{text.rstrip()}\n")
     if run:
-        before = Ledger(campaign.home).rows
-        ending = drive(campaign, quota=1)
-        ledger = Ledger(campaign.home)
-        if not (made := [each for each in ledger.results() if each.settled > before]):
-            raise PboError(f"No run was made: {ending.message}.")
-        if made[-1].status == "failed":
-            raise PboError(describe_failure(ledger, made[-1]))
-        problem, names = campaign.problem, made[-1].outputs
-        level = f" ({coarse})" if (coarse := coarse_in_words(problem, made[-1])) else ""
-        print(f"Run {made[-1].number}{level} gave {problem.pairs(problem.quantities(made[-1]))}.")
-        for name, fault in misspelt(problem, names, names).items():
-            raise InputError(f"The simulator gave {name}: {fault}")
+        _one_run(campaign)
     print("No mistakes found.")
 
 
@@ -154,3 +139,24 @@ def controller_job(
         return work
 
     run_job(home_of(folder, out), after, idle, not alone, load)
+
+
+def _one_run(campaign: "Campaign") -> None:
+    """Make the campaign's next run, and show what it gave."""
+    from pbo_hpc.campaign.controller.faults import describe_failure
+    from pbo_hpc.diagnostics.derivatives import misspelt
+    from pbo_hpc.store.ledger import Ledger
+    from pbo_hpc.views.labels import coarse_in_words
+
+    before = Ledger(campaign.home).rows
+    ending = drive(campaign, quota=1)
+    ledger, problem = Ledger(campaign.home), campaign.problem
+    if not (made := [each for each in ledger.results() if each.settled > before]):
+        raise PboError(f"No run was made: {ending.message}.")
+    if (last := made[-1]).status == "failed":
+        raise PboError(describe_failure(ledger, last))
+    level = f" ({coarse})" if (coarse := coarse_in_words(problem, last)) else ""
+    print(f"Run {last.number}{level} gave {problem.pairs(problem.quantities(last))}.")
+    print(f"It had {problem.pairs(last.inputs)}. Its files are in {ledger.attempt(last).folder}.")
+    for name, fault in misspelt(problem, last.outputs, last.outputs).items():
+        raise InputError(f"The simulator gave {name}: {fault}")

@@ -147,7 +147,7 @@ def _pool(home: Home, parallel: int, scripts: Scripts | None, queue: Queue | Non
     cores = 1 if scripts else os.cpu_count() or 1
     count = max(1, min(parallel, cores - 1, LOCAL_WORKERS))
     slots = math.ceil(parallel / count)
-    worker = [*PYTHON, "-m", WORKER, ".", f"--seats={slots}"]
+    worker = [*PYTHON, "-m", WORKER, ".", f"--slots={slots}"]
     return ProcessPool(
         home, {f"local-{k}": [*worker, f"--name=local-{k}"] for k in range(count)}, slots
     )

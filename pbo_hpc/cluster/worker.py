@@ -6,6 +6,7 @@ node nor the place in the queue.
 
 import argparse
 import asyncio
+import logging
 import os
 import sys
 import tempfile
@@ -30,13 +31,14 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("home", type=Path)
     parser.add_argument("--name", required=True)
-    parser.add_argument("--seats", type=int, required=True)  # slots, as queued jobs call them
+    parser.add_argument("--slots", "--seats", type=int, required=True)
     parser.add_argument("--cores", type=int, default=0)
     parser.add_argument("--gpus", type=int, default=0)
     parser.add_argument("--interface")
     parser.add_argument("--death-timeout", type=float, default=0)
-    options, _ = parser.parse_known_args()  # jobs queued by 0.1.1 have some for Dask's own worker
-    host = Host(options.name, options.seats, options.cores, options.gpus, dict(os.environ))
+    # A stored campaign may have jobs in the queue that say --seats, or have options for Dask.
+    options, _ = parser.parse_known_args()
+    host = Host(options.name, options.slots, options.cores, options.gpus, dict(os.environ))
     os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))  # for us; simulators get the user's
     try:
         asyncio.run(serve(host, options))
@@ -77,6 +79,7 @@ async def _work(host: Host, address: str, security: object, options: argparse.Na
 
     from pbo_hpc.cluster.dask_settings import dask_settings
 
+    logging.getLogger("distributed").setLevel(logging.WARNING)  # its import has set it to INFO
     interface = options.interface
     ip = get_ip_interface(interface) if interface else get_ip(get_address_host(address))
     with dask_settings(DASK), tempfile.TemporaryDirectory(prefix="pbo-") as scratch:
@@ -97,6 +100,7 @@ async def _work(host: Host, address: str, security: object, options: argparse.Na
             await worker
         except RuntimeError as error:
             raise OSError(f"{address} from {ip}: {error.__cause__ or error}") from error
+        print(f"{time.ctime()}: connected to the controller at {address}", flush=True)
         await worker.finished()
 
 

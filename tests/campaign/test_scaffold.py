@@ -24,12 +24,12 @@ def test_the_plain_campaign_runs_as_it_is(tmp_path):
 def test_a_case_gives_its_inputs_templates_and_script(tmp_path):
     source = tmp_path / 'the "case"'
     (source / "system").mkdir(parents=True)
-    (source / "system/dict[1]").write_text('{"loss": {{ width * α }}, "in": "{{ campaign_dir }}"}')
+    (source / "system/dict[1]").write_text('{"loss": {{ α * width }}, "in": "{{ campaign_dir }}"}')
     (source / "run.sh").write_text("cp system/dict* results.json")
     path = write_campaign(tmp_path / "study", source)
     settings = tomllib.loads(path.read_text())
     assert settings["simulator"]["templates"] == ["system/dict[1]"]
-    assert (list(settings["control"]), list(settings["inputs"])) == (["width"], ["α"])
+    assert (list(settings["control"]), list(settings["inputs"])) == (["α"], ["width"])
     assert checked(path.parent).run({"width": 0.5, "α": 0.5, "campaign_dir": ""}) == 0.25
 
 

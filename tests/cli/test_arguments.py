@@ -1,7 +1,10 @@
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from pbo_hpc.cli import app
 from pbo_hpc.cli.arguments import budget_at, home_of
 
 
@@ -18,3 +21,7 @@ def test_a_tilde_that_the_shell_has_left_is_the_users_home(rig):
 def test_a_terminal_that_lacks_our_signs(rig, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     assert "No mistakes found" in rig.pbo("check")
+
+
+def test_the_version():
+    assert CliRunner().invoke(app, ["--version"]).output == f"pbo_hpc {version('pbo_hpc')}\n"

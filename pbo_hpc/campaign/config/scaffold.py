@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 from pbo_hpc import files
@@ -45,6 +46,10 @@ minimize = "loss"   # or maximize
 # Named formulas, for the objective and for `require`.
 # [formulas]
 # worst_stress = "max(abs(stress))"
+
+# Cheaper versions of the simulator, such as a coarse mesh. The profile is that of the last value.
+# [fidelity]
+# cells = {{ values = [24, 96], cost = [1, 8] }}
 
 # Without this table, or with --local, the runs are on this machine.
 # [slurm]
@@ -100,10 +105,14 @@ def write_campaign(folder: Path, case: Path | None) -> Path:
 
 
 def _for_case(folder: Path, case: Path) -> str:
+    """The names come in the order of their first placeholders, and the first is the control."""
     if not case.is_dir():
         raise InputError(f"--case: there is no folder {case}; name the one with the solver's files")
     found = placeholders(case)
-    names = sorted(set().union(*found.values()).difference(RUN_NAMES))
+    text = "".join((case / file).read_text("utf-8", "replace") for file in found)
+    words = re.findall(r"\w+", " ".join(re.findall(r"\{[{%][^}]*", text)))
+    unsorted = set().union(*found.values()).difference(RUN_NAMES)
+    names = [name for name in dict.fromkeys([*words, *sorted(unsorted)]) if name in unsorted]
     if len(names) < 2:
         raise InputError(
             f"--case: the files in {case} have {len(names)} placeholders; replace the control's "

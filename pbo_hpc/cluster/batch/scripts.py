@@ -94,7 +94,7 @@ class Scripts:
 
     def _worker_command(self, name: str) -> str:
         site = self.site
-        options = [f"--seats={self.slots}", f"--cores={site.run_cores}", f"--gpus={site.gpus}"]
+        options = [f"--slots={self.slots}", f"--cores={site.run_cores}", f"--gpus={site.gpus}"]
         options += [f"--interface={site.interface}"] if site.interface else []
         return f"{shlex.join(PYTHON)} -m {WORKER} . --name {name} {shlex.join(options)}"
 
