@@ -70,6 +70,8 @@ def history(case: str, runs: int) -> tuple[dict, list[dict], list[dict]]:
     points = sample(simulator.fine, runs)
     if simulator.coarse:
         for index, point in enumerate(points):
+            if index % FINE_EVERY == 1:  # a pair
+                point |= points[index - 1]
             point["level"] = "coarse" if index % FINE_EVERY else "fine"
     return simulator.settings(runs), points, [simulator.result(point, rng) for point in points]
 

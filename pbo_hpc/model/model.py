@@ -9,6 +9,7 @@ import numpy as np
 from pbo_hpc.formulas.arithmetic import Values
 from pbo_hpc.formulas.branches import has_kinks
 from pbo_hpc.model import selection
+from pbo_hpc.model.agreement import Agreement
 from pbo_hpc.model.decomposition import Decomposition, Form
 from pbo_hpc.model.derivatives import Derivatives
 from pbo_hpc.model.ensemble import Block, Effort, Ensemble, Region
@@ -37,6 +38,7 @@ class Model:
     failed: Array  # at the last level of fidelity
     data: Decomposition
     screening: Screening
+    unused: Array  # the runs of useless levels, which the screening sets aside too
     derivatives: Derivatives
     memory: Memory
 
@@ -51,7 +53,8 @@ class Model:
     ) -> "Model":
         """Surrogates that are not `joint` get each expression whole, and all runs as they are."""
         x, levels = history.finished()[0], history.levels(run.inputs for run in history.done)
-        count = len(fidelity.values) if (fidelity := history.space.fidelity) else 1
+        useless = Agreement.of(history).useless
+        count, unused = 1 if useless[1:].all() else len(useless), useless[levels]
         runs, failed = (
             Sites(x, levels, np.full(len(x), VALUE), count, False),
             history.at_level(0)[1],
@@ -60,10 +63,12 @@ class Model:
         data = Decomposition.of(history.problem, history.done, joint)
         screening, derivatives = Screening(*np.zeros((4, len(x)), dtype=bool)), Derivatives()
         if joint:
-            screening = screen_levels(runs, data)
+            screening = screen_levels(runs, data).without(unused)
             for name, values in data.modelled.items():
                 derivatives.add(data.problem, data.runs, name, values, ~screening.aside)
-        model = cls(surrogates, seed, map, runs, failed, data, screening, derivatives, memory)
+        model = cls(
+            surrogates, seed, map, runs, failed, data, screening, unused, derivatives, memory
+        )
         if joint and model._choices_are_due():
             every_form = [form for forms in data.forms for form in forms]
             return model._with_scales()._fitted(every_form)._with_forms()

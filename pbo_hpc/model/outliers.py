@@ -40,6 +40,10 @@ class Screening:
     error_codes: Array  # of those, the ones that stand for a failed run
     confirmed: Array  # outliers that have proved real, and are in the model
 
+    def without(self, runs: Array) -> "Screening":
+        """With these runs aside too, and nothing more to be said of them."""
+        return Screening(self.aside | runs, *(mask & ~runs for mask in astuple(self)[1:]))
+
 
 def screen_levels(runs: Sites, data: Decomposition) -> Screening:
     """Each level of fidelity by itself, by the outputs of the preferred forms.

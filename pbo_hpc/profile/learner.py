@@ -1,7 +1,7 @@
 """What an optimizer knows: the runs, and what is worked out from them when it is first needed."""
 
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import repeat
 
 import numpy as np
@@ -16,12 +16,13 @@ from pbo_hpc.model.model import Model
 from pbo_hpc.model.outliers import checks, follow_ups
 from pbo_hpc.problem import Problem
 from pbo_hpc.profile.choosing import choose, off_faces, shifted_grid, spread_out
-from pbo_hpc.profile.levels import start_designs
+from pbo_hpc.profile.levels import costs_by_setting
 from pbo_hpc.profile.method_parts import Acquire
 from pbo_hpc.profile.methods import look_up
 from pbo_hpc.profile.reporting.estimate import GRID, WorkingEstimate, move_to
 from pbo_hpc.profile.reporting.report import Report
 from pbo_hpc.profile.slices import heed_runs
+from pbo_hpc.profile.start import Start
 from pbo_hpc.surrogates.base import Array
 from pbo_hpc.surrogates.kernels import is_new
 
@@ -31,13 +32,13 @@ STATE_FORMAT = 2  # raise it when a chain's layout changes; other states are ign
 
 
 class Learner:
-    """`runs` is the budget. `start` and `costs` are by level of fidelity, as in `levels`."""
+    """`runs` is the budget. `initial` and `costs` are those of `Start`."""
 
     def __init__(
         self,
         problem: Problem,
         runs: int,
-        start: list[int],
+        initial: int | None,
         costs: Array,
         seed: int,
         method: str,
@@ -48,8 +49,9 @@ class Learner:
         if len(costs) > 1 and not all(each.joint for each in self._surrogates.values()):
             raise InputError(f"method: {method!r} knows only one level of fidelity; use 'auto'")
         self.history, self.space = History(problem), problem.space
-        self.runs, self.costs, self._start = runs, costs, start if self.method.acquire else [runs]
-        self.initial = sum(self._start)
+        self.runs, self.costs = runs, costs
+        initial = initial if self.method.acquire else runs
+        self._start = Start(self.history, runs, initial, costs, seed)
         self._seed, self._map = seed, map
         self._kind = zlib.crc32(repr((STATE_FORMAT, method, surrogate, self.space.dim)).encode())
         self._memory, self._hints = Memory(), np.empty((0, self.space.dim))
@@ -64,6 +66,10 @@ class Learner:
     @property
     def has_model(self) -> bool:
         return len(self.history.done) >= FEWEST_RUNS and len(self.history.at_level(0)[0]) > 0
+
+    @property
+    def initial(self) -> int:
+        return int(self._start.sizes().sum())
 
     @property
     def spent(self) -> float:
@@ -107,14 +113,7 @@ class Learner:
     def proposals(self) -> Iterator[tuple[Array, int]]:
         """New settings and their levels. Each must be made pending before the next is taken."""
         history, space = self.history, self.space
-        wanted = self._start - np.bincount(history.levels(), minlength=len(self._start))
-        designs = start_designs(space, self._start, self._seed) if wanted.max() > 0 else []
-        start = []
-        for level, design in enumerate(designs):
-            new = np.flatnonzero(is_new(design, history.known()[history.levels() == level]))
-            start += [(row, level) for row in new[: max(wanted[level], 0)]]
-        # The levels take turns, so that a campaign soon knows what each one costs.
-        yield from ((designs[level][row], level) for row, level in sorted(start))
+        yield from self._start.proposals()
         rng = np.random.default_rng([self._seed, len(history.known()), 4])
         if self.method.acquire and self.has_model and len(history.done) >= self.initial // 3:
             model = self.model()
@@ -148,35 +147,16 @@ class Learner:
         self._candidates = candidates = self.space.snap(self.method.search(ensemble, grid, rng))
         spaced = candidates[:, :: max(1, candidates.shape[1] // HINTS)]
         self._hints = spaced.reshape(-1, self.space.dim)
-        start = float(self.costs @ self._start)
+        start = float(self.costs @ self._start.sizes())
         spent = float(np.clip((self.spent - start) / max(1, self.runs - start), 0, 1))
-        inset, costs = self.method.inset, self._costs_by_setting()
+        inset = self.method.inset
+        costs = costs_by_setting(self.history, self.costs, self.runs - self.spent)
         for point, level in choose(ensemble, candidates, acquire, self.history, costs, spent, rng):
             if is_new(point[None], known := self.history.known(level))[0]:
                 yield (
                     off_faces(point, inset, ensemble.region, known, rng) if inset else point,
                     level,
                 )
-
-    def _costs_by_setting(self) -> Callable[[Array], Array]:
-        """A coarse level is ruled out where it has been run or fails, and if it mostly fails.
-
-        With less than one run left in the budget, so is the last level.
-        """
-        finished = [self.history.at_level(level) for level in range(1, len(self.costs))]
-        fences = [Viability.learn(*each) for each in finished]
-
-        def costs(point: Array) -> Array:
-            usable = [not 0 < self.runs - self.spent < 1 - 1e-9]
-            for level, ((worked, failed), fence) in enumerate(
-                zip(finished, fences, strict=True), 1
-            ):
-                works = bool(fence.committee) or len(failed) <= len(worked) + FEWEST_RUNS
-                new = is_new(point[None], self.history.known(level))[0]
-                usable.append(works and new and fence.clearance(point[None])[0] > 0)
-            return np.where(usable, self.costs, np.inf)
-
-        return costs
 
     def _region(self) -> Region:
         history = self.history

@@ -1,17 +1,21 @@
-"""Which level of fidelity to run: in the space-filling start, and for each chosen setting.
+"""Which level of fidelity to run a chosen setting at.
 
 Levels count down from the last, so 0 is the one whose profile is wanted.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from pbo_hpc.model.agreement import Agreement
+from pbo_hpc.model.failures import Viability
+from pbo_hpc.model.history import History
 from pbo_hpc.space import Space
 from pbo_hpc.space.fidelity import GUESSED_RATIO
 from pbo_hpc.surrogates.base import Array
+from pbo_hpc.surrogates.kernels import is_new
 
-LEAST_START = 10  # fewer runs miss whole basins even with one input
+SPARE_FAILURES = 3  # a level may fail so many times more than it works
 # A coarse run must teach so many times more for its cost than a fine one. One step of foresight
 # does not see that only fine runs can end the doubt about the coarse level's error.
 PREMIUM = 1.5
@@ -26,29 +30,31 @@ def costs_of(space: Space, measured: Sequence[float] | None = None) -> Array:
     return GUESSED_RATIO ** -np.arange(len(fidelity.values))
 
 
-def start_sizes(space: Space, runs: int, initial: int | None) -> list[int]:
-    """How many runs the start has at each level. `initial` is their total, if the user chose it."""
-    costs, varied = costs_of(space), len(set(space.input_of_column))
-    wanted = max(2 * space.dim + 2, LEAST_START)
-    if len(costs) == 1:
-        default = min(runs, max(varied + 2, min(runs // 3, wanted)))
-        return [default if initial is None else initial]
-    # About a quarter of the budget goes to the cheapest level, and at most as much to the others.
-    finer = [max(1, min(varied + 1, int(runs / 4 / costs[:-1].sum())))] * (len(costs) - 1)
-    if initial is None:
-        return [*finer, int(np.clip(runs / 4 / costs[-1], varied + 2, 4 * wanted))]
-    finer = [min(size, initial // len(costs)) for size in finer]
-    return [*finer, initial - sum(finer)]
+def mostly_fails(history: History, level: int) -> bool:
+    worked, failed = history.at_level(level)
+    return len(failed) > len(worked) + SPARE_FAILURES
 
 
-def start_designs(space: Space, sizes: Sequence[int], seed: int) -> list[Array]:
-    """Each level's settings. The finer levels' are among the cheapest's, for comparison."""
-    rng = np.random.default_rng(seed)
-    shared = space.design(sizes[0], rng)
-    designs = [shared] * len(sizes)
-    if more := sizes[-1] - sizes[0]:
-        designs[-1] = np.vstack([shared, space.design(more, rng)])
-    return [each[np.sort(np.unique(each, axis=0, return_index=True)[1])] for each in designs]
+def costs_by_setting(history: History, costs: Array, left: float) -> Callable[[Array], Array]:
+    """What a run at a setting costs at each level that the model has; infinite if ruled out.
+
+    A coarse level is ruled out where it has been run or fails, and if it is useless or fails
+    everywhere. With less than one run `left` in the budget, so is the last level.
+    """
+    useless = Agreement.of(history).useless
+    costs = costs[:1] if useless[1:].all() else costs
+    fences = {level: Viability.learn(*history.at_level(level)) for level in range(1, len(costs))}
+
+    def at(point: Array) -> Array:
+        usable = [not 0 < left < 1 - 1e-9]
+        for level, fence in fences.items():
+            works = bool(fence.committee) or not mostly_fails(history, level)
+            new = is_new(point[None], history.known(level))[0]
+            clear = fence.clearance(point[None])[0] > 0
+            usable.append(works and new and clear and not useless[level])
+        return np.where(usable, costs, np.inf)
+
+    return at
 
 
 def best_level(draws: Array, outcomes: Array, costs: Array) -> int:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
+from itertools import compress, islice
 from numbers import Integral
 from typing import Any, Self
 
@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from pbo_hpc.errors import InputError, suggest
+from pbo_hpc.model.agreement import Agreement
 from pbo_hpc.model.fitting import Map
 from pbo_hpc.model.history import MAX_RUNS
 from pbo_hpc.model.threads import one_thread
 from pbo_hpc.problem import Problem
 from pbo_hpc.profile.learner import Learner
-from pbo_hpc.profile.levels import costs_of, start_sizes
+from pbo_hpc.profile.levels import costs_of
 from pbo_hpc.profile.reporting import landmarks, sensitivity, validation
 from pbo_hpc.profile.reporting.estimate import Estimate, WorkingEstimate
 from pbo_hpc.space import Point
@@ -100,14 +101,19 @@ class ProfileOptimizer:
         self._learner = Learner(
             problem,
             self.runs,
-            start_sizes(self.space, self.runs, initial),
+            initial,
             costs_of(self.space, costs),
             _whole("seed", seed, 0, 2**64),
             method,
             surrogate,
             map,
         )
-        self._history, self.initial = self._learner.history, self._learner.initial
+        self._history = self._learner.history
+
+    @property
+    def initial(self) -> int:
+        """How many runs the start has. It shrinks if the coarse levels prove useless."""
+        return self._learner.initial
 
     @property
     def has_model(self) -> bool:
@@ -232,7 +238,13 @@ class ProfileOptimizer:
     @one_thread()
     def outliers(self) -> list[int]:
         """The rows of `leave_one_out` that are set aside, as no other run bears them out."""
-        return np.flatnonzero(self._learner.model().screening.aside).tolist()
+        model = self._learner.model()
+        return np.flatnonzero(model.screening.aside & ~model.unused).tolist()
+
+    def unused_levels(self) -> list[Any]:
+        """The coarse levels that the model does without, as they don't predict the last one."""
+        fidelity, useless = self.space.fidelity, Agreement.of(self._history).useless
+        return list(compress(fidelity.values, useless[::-1])) if fidelity else []
 
     @one_thread()
     def rejected_derivatives(self) -> dict[str, str]:

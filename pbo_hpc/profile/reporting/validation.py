@@ -20,7 +20,7 @@ def reported_names(model: Model, ensemble: Ensemble) -> list[str]:
 
 
 def leave_one_out(model: Model, ensemble: Ensemble, name: str) -> pd.DataFrame:
-    """Outliers, which the model does not have, are predicted like any new point."""
+    """Runs that the model does not have are predicted like any new point."""
     targets, aside, data = model.targets, model.screening.aside, model.data
 
     def quantity(batches: Iterable[Sequence[Values]], count: int) -> Array:
@@ -33,8 +33,9 @@ def leave_one_out(model: Model, ensemble: Ensemble, name: str) -> pd.DataFrame:
     kept = np.vstack([quantity([values], DRAWS) for values in states])
     draws = np.empty((len(kept), len(aside)))
     draws[:, ~aside] = kept
-    for level in np.unique(model.runs.level[aside]):
-        rows = aside & (model.runs.level == level)
+    levels = np.where(model.unused, 0, model.runs.level)
+    for level in np.unique(levels[aside]):
+        rows = aside & (levels == level)
         blocks = ensemble.blocks
         apart = [quantity(each.values(model.x[rows], None, level), each.count) for each in blocks]
         draws[:, rows] = np.resize(np.vstack(apart), (len(draws), rows.sum()))
