@@ -10,6 +10,7 @@ Shapes, here and in the rest of the package:
     draws   (count, points)   or (parts, count, points), following y
 """
 
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 import numpy as np
@@ -32,8 +33,15 @@ class Paths(Protocol):
 class Posterior(Protocol):
     """One state of a chain, conditioned on the runs."""
 
+    def coefficients(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
+        """`count` draws as plain arrays, to store or send. This is the costly half of `paths`."""
+
+    def paths_of(self, coefficients: Mapping[str, Array]) -> Paths:
+        """Those draws as functions."""
+
     def paths(self, count: int, rng: np.random.Generator) -> Paths:
         """`count` draws."""
+        return self.paths_of(self.coefficients(count, rng))
 
     def leave_one_out(self, count: int, rng: np.random.Generator) -> Array:
         """Draws of each run's output, given the other runs."""

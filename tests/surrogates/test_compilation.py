@@ -1,9 +1,13 @@
 import errno
+import subprocess
+import sys
 
+import numpy as np
 import pytest
 from numba.core import caching
 
 from pbo_hpc.surrogates.compilation import compiled
+from pbo_hpc.surrogates.spectral import waves
 
 
 def double(x):
@@ -28,3 +32,12 @@ def test_code_runs_where_it_cannot_be_cached(monkeypatch, owner, method, code):
     monkeypatch.setattr(owner, method, refuse)
     assert compiled(double)(2.0) == 4.0
     assert refused
+
+
+def test_stored_code_runs_without_the_compiler():
+    program = (
+        "import sys, numpy as np; from pbo_hpc.surrogates.spectral import waves;"
+        "print(waves(np.zeros((1, 2)), np.ones((2, 1))).sum(), 'numba.np.linalg' in sys.modules)"
+    )
+    assert waves(np.zeros((1, 2)), np.ones((2, 1))).sum() == 1  # fills the cache
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "1.0 False\n"

@@ -1,5 +1,6 @@
 """What every surrogate of every method must do."""
 
+import io
 import pickle
 from functools import cache
 
@@ -50,6 +51,15 @@ def test_a_seed_fixes_the_chain_and_the_draws(name):
     assert first.shape == chain.shape and not np.array_equal(first, chain)
     first, second = (posterior.paths(4, np.random.default_rng(3))(POINTS) for _ in range(2))
     assert np.array_equal(first, second)
+
+
+def test_draws_are_the_same_from_stored_coefficients(name):
+    surrogate, chain, posterior = fitted(name)
+    stored = io.BytesIO()
+    np.savez(stored, **posterior.coefficients(4, np.random.default_rng(3)))
+    stored.seek(0)
+    again = surrogate.condition(X, hill(X), chain[-1]).paths_of(np.load(stored))
+    assert np.array_equal(again(POINTS), posterior.paths(4, np.random.default_rng(3))(POINTS))
 
 
 def test_draws_can_be_picked_for_all_points_or_for_each(name):

@@ -9,13 +9,15 @@ Conti and O'Hagan (2010). The mean of every part is exact. The errors lie in Σ'
 one e(x) for each, so a long vector costs little more than a short one.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve_triangular, svd
 
 from pbo_hpc.surrogates import student
-from pbo_hpc.surrogates.base import Array, Paths
+from pbo_hpc.surrogates.base import Array, Paths, Posterior
 from pbo_hpc.surrogates.default.covariance import (
     factorize,
     invert,
@@ -35,7 +37,7 @@ DIRECTIONS = 16  # of Σ, at most
 NEGLIGIBLE = 1e-4  # a direction with less than this share of one part's variance is left out
 
 
-class PathwisePosterior:
+class PathwisePosterior(Posterior):
     """The GP or deep GP at fixed parameters, conditioned on the runs.
 
     `widening` multiplies the spread of the draws.
@@ -44,15 +46,22 @@ class PathwisePosterior:
     def __init__(self, runs: Runs, parameters: Parameters, widening: float = 1.0) -> None:
         self.runs, self.parameters, self.widening = runs, parameters, widening
         self.latent = parameters.warp @ runs.features
-        kernel = _kernel(parameters, self.latent, self.latent)
-        trend = trend_covariance(parameters, runs.features)
-        self.factor = factorize(kernel, trend, parameters, runs.seen)
         self.transform = runs.transform(parameters)
         g = self.transform.forward(runs.u)
         self.centre, self.g = runs.seen.centre(g), runs.seen.centred(g)
-        self.white = solve_triangular(self.factor, self.g.T, lower=True, check_finite=False).T
 
-    def paths(self, count: int, rng: np.random.Generator) -> Paths:
+    @cached_property
+    def factor(self) -> Array:
+        runs, parameters = self.runs, self.parameters
+        kernel = _kernel(parameters, self.latent, self.latent)
+        trend = trend_covariance(parameters, runs.features)
+        return factorize(kernel, trend, parameters, runs.seen)
+
+    @cached_property
+    def white(self) -> Array:
+        return solve_triangular(self.factor, self.g.T, lower=True, check_finite=False).T
+
+    def coefficients(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
         at, seen, loadings = self.parameters, self.runs.seen, self._loadings()
         parts, directions = loadings.shape
         errors, by_level = max(count, directions), seen.loadings(at.extras)
@@ -81,9 +90,16 @@ class PathwisePosterior:
         trend[:, -1, :parts] += self.centre.ravel()
         scales = self._scales(count, rng) * rng.choice([-1.0, 1.0], (directions, count))
         weights = np.concatenate([on_kernel, trend], axis=1).mT.copy()
-        return _Paths(
-            self.runs, at, self.latent, weights, frequencies, amplitudes, loadings, scales
-        )
+        return {
+            "weights": weights,
+            "frequencies": frequencies,
+            "amplitudes": amplitudes,
+            "loadings": loadings,
+            "scales": scales,
+        }
+
+    def paths_of(self, coefficients: Mapping[str, Array]) -> Paths:
+        return _Paths(self.runs, self.parameters, self.latent, **coefficients)
 
     def leave_one_out(self, count: int, rng: np.random.Generator) -> Array:
         precision, loadings = invert(self.factor).diagonal(), self._loadings()

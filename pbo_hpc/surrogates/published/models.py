@@ -6,7 +6,7 @@
 Both interpolate the runs, so they suit only simulators without noise.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -27,16 +27,19 @@ STATES = 8
 BATCH = 256  # points warped at a time, to stay in the processor's cache
 
 
-class VecchiaPosterior:
+class VecchiaPosterior(Posterior):
     """The output layer given the runs. `warp` takes points to their places in that layer."""
 
     def __init__(self, places: Array, y: Array, warp: Callable[[Array], Array]) -> None:
         self.places, self.y, self.warp = places, y, warp
         self.exact = Dense.build(places)
 
-    def paths(self, count: int, rng: np.random.Generator) -> Paths:
+    def coefficients(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
+        return {"seed": np.array([rng.integers(2**63), count])}
+
+    def paths_of(self, coefficients: Mapping[str, Array]) -> Paths:
         """Unlike pathwise draws, these are joint only within a call: ask for all points at once."""
-        seed = rng.integers(2**63)
+        seed, count = coefficients["seed"].tolist()
 
         def draw(points: Array, which: Array | None = None, level: int = 0) -> Array:
             rng = np.random.default_rng(seed)
