@@ -37,7 +37,7 @@ def test_code_runs_where_it_cannot_be_cached(monkeypatch, owner, method, code):
 def test_stored_code_runs_without_the_compiler():
     program = (
         "import sys, numpy as np; from pbo_hpc.surrogates.spectral import waves;"
-        "print(waves(np.zeros((1, 2)), np.ones((2, 1))).sum(), 'numba.np.linalg' in sys.modules)"
+        "print(waves(np.zeros((1, 2)), np.ones((2, 1))).sum(), 'numba.np.arraymath' in sys.modules)"
     )
     assert waves(np.zeros((1, 2)), np.ones((2, 1))).sum() == 1  # fills the cache
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "1.0 False\n"
