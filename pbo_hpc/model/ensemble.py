@@ -86,6 +86,11 @@ class Block:
             yield list(self.targets.values(inputs, draws))
 
     @cached_property
+    def needed(self) -> Array:
+        """Each draw's own boundary of failures: it finds that settings work from this chance on."""
+        return np.random.default_rng([*self.seed, 1]).random(self.count)
+
+    @cached_property
     def _paths(self) -> list[Paths]:
         rng = np.random.default_rng(self.seed)
         return [state.posterior().paths(self.count, rng) for state in self.states]
@@ -101,13 +106,18 @@ class Region:
 
     space: Space
     viability: Viability
-    runnable: float  # the clearance that a run needs
+    runnable: float  # the chance of working that a run needs
 
-    def clearance(self, points: Array) -> Array:
-        return np.where(self.space.allowed(points), self.viability.clearance(points), -np.inf)
+    def chance(self, points: Array) -> Array:
+        return self.space.allowed(points) * self.viability.chance(points)
+
+    def shortfall(self, points: Array, needed: Array | float) -> Array:
+        """How far the chance is below what is needed; infinite where a setting is ruled out."""
+        chance = self.chance(points)
+        return np.where(chance > 0, np.maximum(needed - chance, 0), np.inf)
 
     def admits(self, points: Array) -> Array:
-        return self.clearance(points) > self.runnable
+        return self.chance(points) > self.runnable
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,13 @@ from dataclasses import replace
 import numpy as np
 
 from pbo_hpc.model.ensemble import Block, Ensemble, Region, feasible_values
-from pbo_hpc.model.failures import POSSIBLE, SAFE
+from pbo_hpc.model.failures import FAIR, SAFE
 from pbo_hpc.model.threads import one_thread
 from pbo_hpc.profile.search.evolution import search_slices
 from pbo_hpc.profile.search.polish import SAFETY, polish_draws, polish_mean
-from pbo_hpc.profile.slices import LIKELY, Slices, finite_quantiles, lowest
+from pbo_hpc.profile.slices import Slices, finite_quantiles, lowest
 from pbo_hpc.surrogates.base import Array
 
-# The draws disagree about where the solver starts to fail: these are their clearances, in turn.
-CLEARANCES = (POSSIBLE, 0.0, SAFE / 2, SAFE / 2, SAFE)
 OTHER_BASIN = 0.15  # settings that differ by more in some input are polished separately
 SURE = 0.9  # where no setting is safe, the safest is recommended only with this chance or more
 UNSAFE = 1e6  # above any standardized objective
@@ -112,13 +110,13 @@ def _scores(ensemble: Ensemble, candidates: Array, draws: Array) -> Array:
     """
     deviations = draws[1:].mean(axis=1) / (draws[1:].std(axis=1) + 1e-12)
     short = np.maximum(0.75 * SAFETY - deviations.min(axis=0, initial=np.inf), 0)
-    short += 10 * np.clip(SAFE - ensemble.region.clearance(candidates), 0, 1e15)
+    short += 10 * np.minimum(ensemble.region.shortfall(candidates, SAFE), 1e15)
     return np.where(short > 0, UNSAFE * (1 + short), draws[0].mean(axis=0))
 
 
 def _feasible(ensemble: Ensemble, points: Array, draws: Array) -> Array:
-    needed = np.resize(CLEARANCES, draws.shape[1]).reshape(-1, *[1] * (points.ndim - 1))
-    return feasible_values(draws, ensemble.region.clearance(points) >= needed)
+    needed = np.concatenate([block.needed for block in ensemble.blocks])
+    return feasible_values(draws, np.less.outer(needed, ensemble.region.chance(points)))
 
 
 def _followed(ensemble: Ensemble, draws: Array) -> Array:
@@ -145,12 +143,12 @@ def _own_minima(task: tuple[Block, Region, Array, Array, int]) -> tuple[Array, A
     """
     block, region, settings, found, iterations = task
     slices, followed, dim = found.shape
-    needed = np.resize(CLEARANCES, followed)
+    needed = block.needed[:followed]
     starts = np.stack([np.broadcast_to(settings[:, None], found.shape), found])
     which = np.tile(np.arange(followed), 2 * slices)[None]
     with one_thread():
         draws = block.draw(starts.reshape(-1, dim), which).reshape(-1, 2, slices, followed)
-        values = feasible_values(draws, region.clearance(starts) >= needed)
+        values = feasible_values(draws, region.chance(starts) > needed)
         start = np.where((values[1] < values[0])[..., None], starts[1], starts[0])
         solution = polish_draws(block, region, start, needed, iterations, draws[0, 0].std(axis=1))
     polished = np.where(solution.feasible, solution.values, np.inf)
@@ -162,7 +160,7 @@ def _own_minima(task: tuple[Block, Region, Array, Array, int]) -> tuple[Array, A
 
 def _summarize(ensemble: Ensemble, settings: Array, minima: Array, minimizers: Array) -> Slices:
     draws = ensemble.draw(settings)
-    feasible = np.isfinite(_feasible(ensemble, settings, draws)).mean(axis=0) >= LIKELY
+    feasible = ensemble.region.chance(settings) >= FAIR
     feasible &= (draws[1:] >= 0).all(axis=0).mean(axis=0) >= SURE
     least, value, upper = np.quantile(draws[0], [0.025, 0.5, 0.975], axis=0)
     lower = np.fmin(finite_quantiles(minima, 0.025), least)

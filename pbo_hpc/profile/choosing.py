@@ -29,7 +29,7 @@ def spread_out(region: Region, known: Array, rng: np.random.Generator) -> Iterat
         room = squared_distances(pool, known).min(axis=1, initial=np.inf)
         if room.max() <= SAME:
             return
-        preference = np.where(region.admits(pool), 1.0, 1e-6)
+        preference = np.where(region.admits(pool), 1.0, 1e-6 * region.chance(pool))
         while room.max() > SAME:
             point = pool[np.where(room > SAME, room * preference, -1).argmax()]
             room = np.minimum(room, squared_distances(pool, point[None])[:, 0])

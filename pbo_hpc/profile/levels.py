@@ -43,15 +43,15 @@ def costs_by_setting(history: History, costs: Array, left: float) -> Callable[[A
     """
     useless = Agreement.of(history).useless
     costs = costs[:1] if useless[1:].all() else costs
-    fences = {level: Viability.learn(*history.at_level(level)) for level in range(1, len(costs))}
+    learnt = {level: Viability.learn(*history.at_level(level)) for level in range(1, len(costs))}
 
     def at(point: Array) -> Array:
         usable = [not 0 < left < 1 - 1e-9]
-        for level, fence in fences.items():
-            works = bool(fence.committee) or not mostly_fails(history, level)
+        for level, viability in learnt.items():
+            works = bool(viability.classifier) or not mostly_fails(history, level)
             new = is_new(point[None], history.known(level))[0]
-            clear = fence.clearance(point[None])[0] > 0
-            usable.append(works and new and clear and not useless[level])
+            likely = viability.chance(point[None])[0] > 0.5
+            usable.append(works and new and likely and not useless[level])
         return np.where(usable, costs, np.inf)
 
     return at

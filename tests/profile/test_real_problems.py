@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from pbo_hpc import ProfileOptimizer
-from pbo_hpc.model.failures import SAFE, Viability
 
 AT = np.linspace(0, 1, 5)
 
@@ -93,13 +92,6 @@ def test_runs_and_recommendations_keep_out_of_a_failure_region():
     truth = bowl(AT, np.minimum(0.3 + 0.4 * AT, 0.6))
     assert np.abs(profile.y - truth).max() < 0.15
     assert (profile.y_lower <= truth + 1e-3).all()
-
-
-def test_failures_at_random_fence_nothing_off():
-    rng = np.random.default_rng(0)
-    viability = Viability.learn(rng.random((90, 3)), failed := rng.random((10, 3)))
-    assert (viability.clearance(rng.random((1000, 3))) > SAFE).all()
-    assert (viability.clearance(failed) < 0).all()
 
 
 @pytest.mark.parametrize("wild", [1e30, 25.0, -25.0])

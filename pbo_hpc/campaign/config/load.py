@@ -27,7 +27,7 @@ from pbo_hpc.store.home import Home
 MAX_FILE_BYTES = 1 << 20
 
 _RESERVED = (*case.RUN_NAMES, "status", "reason")
-_RECORDED = ("pbo_hpc", "numpy", "scipy", "numba", "scikit-learn", "distributed", "zarr")
+_RECORDED = ("pbo_hpc", "numpy", "scipy", "numba", "distributed", "zarr")
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from pbo_hpc.model.ensemble import Ensemble, feasible_values
-from pbo_hpc.model.failures import SAFE
+from pbo_hpc.model.failures import FAIR
 from pbo_hpc.profile.method_parts import Method, Situation
 from pbo_hpc.profile.published.tricands import between_runs
 from pbo_hpc.profile.slices import LIKELY, Slices, lowest
@@ -38,7 +38,7 @@ def summarize(draws: Array, candidates: Array) -> Slices:
 
 
 def answer_from(ensemble: Ensemble, candidates: Array) -> Slices:
-    admitted = ensemble.region.clearance(candidates) >= SAFE / 2
+    admitted = ensemble.region.chance(candidates) >= FAIR
     return summarize(feasible_values(ensemble.draw(candidates), admitted), candidates)
 
 

@@ -9,8 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from pbo_hpc.model.failures import POSSIBLE, SAFE
-from pbo_hpc.profile.answer import CLEARANCES
+from pbo_hpc.model.failures import FAIR, SAFE
 from pbo_hpc.profile.reporting.estimate import profile_table
 from pbo_hpc.profile.reporting.report import Report
 from pbo_hpc.profile.search import sqp
@@ -22,8 +21,8 @@ ITERATIONS = 25
 PEAKS = 3  # the grid's local optima that are searched from
 HALVINGS = 8  # at most
 # The inner end of an edge's interval, the edge and the outer end: the deviations by which a setting
-# keeps within the limits there, and its clearance from failures.
-EDGE_LEVELS = np.array([[1.96, 0.0, -1.96], [SAFE, SAFE / 2, POSSIBLE]])
+# keeps within the limits there, and its chance of working.
+EDGE_LEVELS = np.array([[1.96, 0.0, -1.96], [SAFE, FAIR, 1 - SAFE]])
 INSIDE = 2e-6  # a step back from an edge, so that the slice there has room for a setting
 
 
@@ -103,10 +102,10 @@ def _best(*slices: Slices) -> Slices:
 def _own_optima(report: Report, best: Slices) -> tuple[Array, Array]:
     """Each followed draw's least value near the optimum, and its setting."""
     ensemble = report.ensemble
-    needed = np.resize(CLEARANCES, ensemble.effort.followed)
-    starts = best.minimizers.reshape(len(ensemble.blocks), 1, len(needed), -1)
+    followed = ensemble.effort.followed
+    starts = best.minimizers.reshape(len(ensemble.blocks), 1, followed, -1)
     found = [
-        polish_draws(block, ensemble.region, start, needed, 8, free=_free(report))
+        polish_draws(block, ensemble.region, start, block.needed[:followed], 8, free=_free(report))
         for block, start in zip(ensemble.blocks, starts, strict=True)
     ]
     values = np.hstack([np.where(each.feasible, each.values, np.inf)[0] for each in found])

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pbo_hpc.model.ensemble import Block, Effort, Ensemble, Region
-from pbo_hpc.model.failures import POSSIBLE, SAFE
+from pbo_hpc.model.failures import SAFE
 from pbo_hpc.model.threads import one_thread
 from pbo_hpc.profile.search.polish import SAFETY, polish_draws
 from pbo_hpc.space import Space
@@ -87,9 +87,9 @@ def _search(task: _Task) -> Array:
 
 def _scorer(task: _Task) -> Score:
     block, followed = task.block, task.effort.followed
-    # The clearance that each row needs. A band must reach into what may fail; a run must not.
-    needed = np.full((1 + followed, 1), POSSIBLE if task.effort.thorough else task.region.runnable)
-    needed[0] = SAFE
+    # Each row's chance of working. A band must reach into what may fail; a run must not.
+    own = block.needed[:followed] if task.effort.thorough else [task.region.runnable] * followed
+    needed = np.array([SAFE, *own])[:, None]
     many_parts = sum(state.group.parts for state in block.states) > FEW_DRAWS
     which = np.arange(max(followed, FEW_DRAWS))[:, None] if many_parts else None
 
@@ -101,7 +101,7 @@ def _scorer(task: _Task) -> Score:
         centre[1:] -= SAFETY * draws[1:].std(axis=1, keepdims=True)
         rows = np.concatenate([centre, draws[:, :followed]], axis=1)
         shortfall = np.maximum(-rows[1:], 0).sum(axis=0)
-        shortfall += np.maximum(needed - task.region.clearance(points), 0)
+        shortfall += task.region.shortfall(points, needed)
         scores = np.where(shortfall > 0, INFEASIBLE * (1 + shortfall), rows[0])
         return scores.reshape(-1, *tries.shape[:2])
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import ndtri
 
 from pbo_hpc.formulas.arithmetic import join
 from pbo_hpc.formulas.branches import violations
@@ -14,6 +15,7 @@ from pbo_hpc.surrogates.base import Array
 # Deviations by which a recommendation keeps within each limit. A search seeks out the places where
 # the model errs in its favour, so two are not enough.
 SAFETY = 4.0
+BEYOND = 0.02  # deviations more than a chance needs: a search may end a little outside its limit
 
 
 def polish_draws(
@@ -27,7 +29,7 @@ def polish_draws(
 ) -> sqp.Solution:
     """From `starts` (slices, draws, dim), one for each of the block's first draws.
 
-    `needed` is the clearance from failures that each of those draws asks for. `deviations` are
+    `needed` is the chance of working that each of those draws asks for. `deviations` are
     the objective's in each slice: a minimum need only be found to a small share of that.
     """
     slices, followed, dim = starts.shape
@@ -99,8 +101,9 @@ def with_region(
         inputs = space.arrays(points)
         with np.errstate(all="ignore"):
             rows += [each for line in space.requirements for each in violations(line.tree, inputs)]
-    if committee := region.viability.committee:
-        rows.append(needed + 1e-6 - committee.scores(points).T)
+    if classifier := region.viability.classifier:
+        mean, deviation = classifier.latent(points)
+        rows.append(((ndtri(needed) + BEYOND) * deviation - mean)[None])
     goal, limits, residuals = (
         each.reshape(len(each), *tries.shape[:2])
         for each in (goal, join(rows), space.equalities(points))
