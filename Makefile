@@ -3,10 +3,14 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 PYTEST := PATH="$(BIN):$$PATH" PYTHONDONTWRITEBYTECODE= "$(BIN)/pytest" --numprocesses 3 --dist worksteal
 
-.PHONY: demo test test-slow lint
+.PHONY: demo docs test test-slow lint
 
 demo: $(VENV)/.product
 	"$(BIN)/pbo" demo
+
+# The API reference, from the docstrings.
+docs: $(VENV)/.tools
+	"$(BIN)/python" docs/make_api.py
 
 test: lint
 	$(PYTEST)

@@ -3,8 +3,10 @@
 import io
 import os
 import re
+import runpy
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -74,20 +76,20 @@ def test_limits_and_worst_cases(tmp_path):
 
 def test_openfoams_files(rig):
     write_files("docs/openfoam.md", rig.folder)
-    (rig.folder / "postProcessing/line/200").mkdir()
-    (rig.folder / "postProcessing/line/200/wall_p.xy").write_text("0 1\n")
-    (rig.folder / "stdout").write_text("SIMPLE solution converged in 1000 iterations\n")
+    (rig.folder / "postProcessing/line/99").mkdir()
+    (rig.folder / "postProcessing/line/99/wall_p.xy").write_text("0 1\n")
+    (rig.folder / "stdout").write_text("SIMPLE solution converged in 162 iterations\n")
     (rig.folder / "inputs.json").write_text('{"c": 0.5, "z": 0.5}')
     start = toml({name: rig.tables[name] for name in ("campaign", "control", "inputs")})
     objective = '[objective]\nminimize = "drag"\n'
     (rules,) = blocks("docs/openfoam.md", "toml")
     (rig.folder / "campaign.toml").write_text(start + objective + rules)
     assert read_outputs(load(rig.folder, rig.home).simulator, rig.folder) == {
-        "drag": pytest.approx(0.41),
-        "side": -1.5,
-        "wake": -4.25,
-        "speed": 12.75,
-        "wall": [198.5, -140.25, -62],
+        "drag": pytest.approx(0.11508785),
+        "lift": -4.044987e-04,
+        "wake": 9.77015,
+        "wake_speed": 6.51007,
+        "wall": [-7.95469, -9.16015, -4.92059],
     }
 
 
@@ -120,14 +122,34 @@ def test_every_key_and_command_is_documented():
     ]
 
 
+def anchors(path):
+    text = re.sub(r"(?s)```.*?```", "", path.read_text())
+    headings = re.findall(r"(?m)^#+ (.*)", text)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_links_lead_somewhere(path):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", path.read_text())
-    assert not [target for target in targets if not (path.parent / target).exists()]
+    links = re.findall(r'(?:\]\(|src=")(?!https?:)([^)#"]*)#?([^)"]*)', path.read_text())
+    for file, anchor in links:
+        target = path.parent / file if file else path
+        assert target.exists()
+        assert not anchor or anchor in anchors(target), file
+
+
+def test_the_api_reference_is_current():
+    made = runpy.run_path(str(ROOT / "docs/make_api.py"))["page"]()
+    assert page("docs/api.md") == made, "a docstring has changed; run `make docs`"
+
+
+def test_the_changelog_and_the_citation_name_this_version():
+    version = tomllib.loads(page("pyproject.toml"))["project"]["version"]
+    assert re.search(r"(?m)^## (.*)", page("CHANGELOG.md"))[1] == version
+    assert re.search(r"(?m)^version: (.*)", page("CITATION.cff"))[1] == version
 
 
 def test_each_row_of_the_fault_table_has_its_test():
     tests = "".join(path.read_text() for path in (ROOT / "tests" / "faults").glob("*.py"))
-    named = re.findall(r"`(test_\w+)`", page("docs/slurm.md"))
+    named = re.findall(r"`(test_\w+)`", page("docs/testing.md"))
     assert len(named) >= 12
     assert not [name for name in named if f"def {name}(" not in tests]
