@@ -50,7 +50,7 @@ def _constant(evidence: Evidence) -> Iterator[Finding]:
 
 def _too_early(evidence: Evidence) -> Iterator[Finding]:
     done, inputs = len(evidence.done_at_any_level), 1 + len(evidence.problem.varied)
-    if evidence.all_run():
+    if evidence.all_run:
         return
     if done < RUNS_PER_INPUT * inputs:
         yield Finding(
@@ -75,7 +75,7 @@ def _few_feasible(evidence: Evidence) -> Iterator[Finding]:
     problem, done = evidence.problem, evidence.done
     meeting = sum(not problem.broken(run) for run in done)
     enough = min(FEASIBLE_SHARE * len(done), RUNS_PER_INPUT * (1 + len(problem.varied)))
-    if meeting < enough and not evidence.all_run():
+    if meeting < enough and not evidence.all_run:
         yield Finding(
             f"Only {meeting} of the {len(done)} successful runs{_at_last_level(evidence)} meet the "
             "requirements, so few runs bear the profile out.",
@@ -88,7 +88,7 @@ def _left_out(evidence: Evidence) -> Iterator[Finding]:
         yield Finding(
             f"{formatting.left_out(outliers).capitalize()}.",
             f"Read `pbo logs DIR {outliers[0]}`. If the result is wrong, drop it with "
-            "`pbo exclude`. If it is real, confirm it with `pbo try` at settings close by.",
+            "`pbo exclude`. If it is real, say so with `pbo trust`.",
         )
 
 
@@ -113,7 +113,7 @@ def _poor_predictions(evidence: Evidence) -> Iterator[Finding]:
 def _still_moving(evidence: Evidence) -> Iterator[Finding]:
     history, step = evidence.history, evidence.step
     earlier = [runs for runs in history if runs <= LOOK_BACK * step.runs]
-    if not earlier or evidence.all_run():
+    if not earlier or evidence.all_run:
         return
     control, _, lower, upper = history[max(earlier)]
     today = np.interp(control, step.band()[0], step.band()[1], left=np.nan, right=np.nan)

@@ -48,6 +48,7 @@ class Evidence:
         flat = 0.02 * np.ptp(self.checks[self.problem.objective]["observed"].to_numpy())
         return bool(value.size and np.median(upper - lower) > max(np.ptp(value), flat))
 
+    @cached_property
     def all_run(self) -> bool:
         """Whether a discrete space has no allowed setting left to run, going by a large sample."""
         space = self.problem.space
@@ -60,9 +61,8 @@ class Evidence:
     def negligible(self) -> float:
         """A difference too small to see on the plot."""
         band = self.step.band()[1:]
-        return 0.005 * float(np.nanmax(band) - np.nanmin(band)) + 1e-9 * float(
-            np.nanmax(np.abs(band))
-        )
+        height, size = np.nanmax(band) - np.nanmin(band), np.nanmax(np.abs(band))
+        return float(0.005 * height + 1e-9 * size)
 
 
 def covered(checks: "pd.DataFrame") -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 from pbo_hpc.errors import InputError, suggest
@@ -25,14 +25,20 @@ def parse(text: Any, example: str) -> ast.expr:
         raise InputError(f"write it as text: {example}")
     if len(text) > MAX_LENGTH:
         raise InputError(f"over {MAX_LENGTH:,} characters; split it into several")
+    # In brackets, a formula may have several lines, each with a comment.
+    source = f"({text}\n)" if "\n" in text.strip() else text.strip()
     try:
-        tree = ast.parse(" ".join(text.splitlines()).strip(), mode="eval").body
+        tree = ast.parse(source, mode="eval").body
     except (SyntaxError, ValueError, MemoryError, RecursionError):
         raise InputError(
             f"not {example}; names in it must be made of letters, digits and _, and not be "
             "Python keywords"
         ) from None
     _check(tree)
+    lines = source.encode().splitlines()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):  # Python has changed some letters, such as µ to μ
+            node.id = lines[node.lineno - 1][node.col_offset : node.end_col_offset].decode()
     return tree
 
 
@@ -64,6 +70,19 @@ def children(node: ast.AST) -> list[ast.expr]:
     return [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
 
 
+def conditions(node: ast.expr) -> Iterator[ast.expr]:
+    """The simplest conditions that must all hold: `a < b < c and d` has three."""
+    match node:
+        case ast.BoolOp(op=ast.And(), values=parts):
+            for part in parts:
+                yield from conditions(part)
+        case ast.Compare(left=first, ops=operators, comparators=rest):
+            for operator, (left, right) in zip(operators, pairwise([first, *rest]), strict=True):
+                yield ast.Compare(left, [operator], [right])
+        case _:
+            yield node
+
+
 def names_in(node: ast.AST) -> Iterator[str]:
     """From left to right, with repeats."""
     if isinstance(node, ast.Name):
@@ -78,6 +97,8 @@ def _check(node: ast.AST, depth: int = 0) -> None:
     match node:
         case ast.BitXor():
             raise InputError("write ** for a power, not ^")
+        case ast.Constant(value=complex()):
+            raise InputError("numbers must be real; for a magnitude, write hypot(re, im)")
         case ast.BitAnd() | ast.BitOr():
             raise InputError("join conditions with 'and' and 'or', not & and |")
         case ast.Call(func=ast.Name(id=name)) if name not in FUNCTIONS:

@@ -64,7 +64,9 @@ def load(campaign_dir: Path, function: str, frozen: str = "") -> Callable[..., A
 def _plain(value: Any) -> Any:
     """A JSON value for a NumPy scalar or array, a Decimal, or anything else."""
     if hasattr(value, "tolist"):
-        plain = value.item() if getattr(value, "size", None) == 1 else value.tolist()
+        plain = value.tolist()
+        while isinstance(plain, list) and len(plain) == 1:  # an array of one number is that number
+            (plain,) = plain
         return float(plain) if type(plain) is type(value) else plain
     return float(value) if hasattr(value, "__float__") else repr(value)
 

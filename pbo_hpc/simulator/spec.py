@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 RESULTS = "results.json"
+STREAMS = ("stdout", "stderr", "post.stdout", "post.stderr")  # files in a run's folder
 MAX_ENTRIES = 100_000  # of a vector; the ledger keeps each run's outputs as text
 DERIVATIVE = re.compile(r"d\((.+)\)/d\(([^()]+)\)")  # the name of one: an output, then an input
 

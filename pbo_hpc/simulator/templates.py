@@ -7,7 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import StrictUndefined, Template, TemplateError, TemplateSyntaxError, meta
+from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta, nodes
+from jinja2.parser import Parser
 from jinja2.sandbox import SandboxedEnvironment
 
 from pbo_hpc.errors import InputError, suggest
@@ -45,8 +46,8 @@ def fill(
                 raise OverflowError(_TOO_LONG)
             pieces.append(piece)
         return "".join(pieces).replace(_HIDDEN_RETURN, "\r")
-    except (TemplateError, ArithmeticError, TypeError, ValueError, RecursionError) as error:
-        raise InputError(f"{where} can't be filled in: {error}") from None
+    except Exception as error:  # a template is the user's program, and may raise anything
+        raise InputError(f"{where} can't be filled in: {error}") from error
 
 
 def names_in(text: str, where: str) -> set[str]:
@@ -76,6 +77,8 @@ def check(text: str, known: Collection[str], where: str) -> set[str]:
                     f"and _; rename the input to {plain}, here and in campaign.toml"
                 ) from None
         raise
+    if "**" in text:
+        _PowerCheck(_environment(str), text, where).parse()
     return names
 
 
@@ -100,6 +103,19 @@ def _limited_range() -> Callable[..., list[int]]:
         return Counted(range(*arguments))
 
     return limited
+
+
+class _PowerCheck(Parser):
+    """Refuses `-x**2`. Jinja reads it as (-x)**2, which is not what a formula or a person does."""
+
+    def parse_pow(self) -> nodes.Expr:
+        signed, expression = self.stream.current.type == "sub", super().parse_pow()
+        if signed and isinstance(expression, nodes.Pow):
+            raise InputError(
+                f"{self.name}, line {expression.lineno}: a template would read -x**2 as (-x)**2; "
+                "write the brackets that you mean, as in -(x**2)"
+            )
+        return expression
 
 
 class _Environment(SandboxedEnvironment):

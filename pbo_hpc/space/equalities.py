@@ -12,10 +12,10 @@ import numpy as np
 
 from pbo_hpc.formulas import Requirement
 from pbo_hpc.formulas.arithmetic import evaluate
-from pbo_hpc.formulas.syntax import names_in
+from pbo_hpc.formulas.syntax import conditions, names_in
 from pbo_hpc.space.cube import Cube
 from pbo_hpc.space.inputs import Constant, Ordered, Range, is_log
-from pbo_hpc.space.linear import conditions, degree, normalized, project, shortest_step, times
+from pbo_hpc.space.linear import degree, normalized, project, shortest_step, times
 
 MET = 1e-12  # of the size of an equality's terms; ten times stricter than `require` is
 NOISE = 1e-15  # of an input's largest value: what its trip through the cube may change

@@ -1,8 +1,7 @@
 """Linear expressions: how to recognize one, and how to solve many small systems within bounds."""
 
 import ast
-from collections.abc import Collection, Iterator
-from itertools import pairwise
+from collections.abc import Collection
 
 import numpy as np
 
@@ -11,19 +10,6 @@ from pbo_hpc.formulas.syntax import children
 NONLINEAR = 2
 RIDGE = 1e-10  # keeps a system with repeated rows solvable; the next step removes its error
 SOLVED = 1e-14  # of the size of a row's terms: a few roundings
-
-
-def conditions(node: ast.expr) -> Iterator[ast.expr]:
-    """The simplest conditions that must all hold: `a < b < c and d` has three."""
-    match node:
-        case ast.BoolOp(op=ast.And(), values=parts):
-            for part in parts:
-                yield from conditions(part)
-        case ast.Compare(left=first, ops=operators, comparators=rest):
-            for operator, (left, right) in zip(operators, pairwise([first, *rest]), strict=True):
-                yield ast.Compare(left, [operator], [right])
-        case _:
-            yield node
 
 
 def degree(node: ast.expr, unknowns: Collection[str]) -> int:

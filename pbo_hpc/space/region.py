@@ -9,10 +9,11 @@ import numpy as np
 
 from pbo_hpc.formulas import Requirement
 from pbo_hpc.formulas.requirement import margin
+from pbo_hpc.formulas.syntax import conditions
 from pbo_hpc.space.cube import Cube
 from pbo_hpc.space.equalities import Equalities
 from pbo_hpc.space.inputs import Choice
-from pbo_hpc.space.linear import conditions, project
+from pbo_hpc.space.linear import project
 
 NUDGE = 1e-7  # for finite differences: about the square root of a float's precision
 DEPTH = 1e-3  # how far inside a limit Newton's method aims at first, in the cube

@@ -5,6 +5,8 @@ import textwrap
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from pbo_hpc import formatting
 from pbo_hpc.problem import Problem
 from pbo_hpc.space import Input, Ordered, Range
@@ -80,4 +82,7 @@ def round_values(control: Input) -> list[Any]:
         step = times * 10.0**power
         multiples = range(math.floor(low / step), math.ceil(high / step))
         values = [float(f"{multiple * times}e{power}") for multiple in multiples]
-    return [control.parse(at) for at in (low, *(at for at in values if low < at < high), high)]
+    values = [low, *(at for at in values if low < at < high), high]
+    if control.step:  # a value between two steps can't be recommended
+        return sorted(set(control.decode(control.place(np.array(values)))))
+    return [control.parse(at) for at in values]

@@ -6,11 +6,10 @@ from operator import itemgetter
 
 import numpy as np
 
-from pbo_hpc.formulas.arithmetic import evaluate
-from pbo_hpc.formulas.syntax import names_in, parse
+from pbo_hpc.formulas.arithmetic import CONSTANTS, evaluate
+from pbo_hpc.formulas.syntax import conditions, names_in, parse
 from pbo_hpc.problem import Problem
 from pbo_hpc.problem.reading import band_columns
-from pbo_hpc.space.linear import conditions
 from pbo_hpc.store.steps import Step
 
 ACTIVE = "active_limits"
@@ -37,12 +36,12 @@ def limit_values(problem: Problem, quantity: str) -> list[float]:
     wanted = {"max(": [(vector, "upper")], "min(": [(vector, "lower")]}.get(quantity[:4], [])
     wanted += [(quantity, "upper"), (quantity, "lower")]
     return [
-        float(np.squeeze(evaluate(side, {})))
+        float(value)
         for line in problem.limits
         for part in conditions(parse(line.text, ""))
         if isinstance(part, ast.Compare) and limit_of(part) in wanted
-        for side in (part.left, *part.comparators)
-        if not any(names_in(side))
+        for side in filter(_is_fixed, (part.left, *part.comparators))
+        for value in np.unique(evaluate(side, {}))
     ]
 
 
@@ -53,10 +52,8 @@ def where_active(problem: Problem, step: Step) -> dict[str, str]:
     control, found = problem.control, {}
     slices = list(zip(step.profile[control], step.profile[ACTIVE], strict=True))
     for line in problem.requirements:
-        stretches, flags = (
-            [],
-            [(line.text in (texts or "").split("; "), at) for at, texts in slices],
-        )
+        flags = [(line.text in (texts or "").split("; "), at) for at, texts in slices]
+        stretches = []
         for active, group in groupby(flags, itemgetter(0)):
             if active:
                 places = [problem.text(control, at) for _, at in group]
@@ -70,10 +67,14 @@ def limit_of(condition: ast.expr) -> tuple[str, str]:
     """The quantity that a condition compares with a fixed value, and from which side."""
     if isinstance(condition, ast.Compare):
         left, operator, right = condition.left, condition.ops[0], condition.comparators[0]
-        if (on_left := any(names_in(left))) != any(names_in(right)):
+        if (on_left := _is_fixed(right)) != _is_fixed(left):
             quantity = ast.unparse(left if on_left else right)
             if isinstance(operator, ast.Lt | ast.LtE | ast.Gt | ast.GtE):
                 upper = isinstance(operator, ast.Lt | ast.LtE) == on_left
                 return quantity, "upper" if upper else "lower"
             return quantity, "equal"
     return ast.unparse(condition), ""
+
+
+def _is_fixed(side: ast.expr) -> bool:
+    return all(name in CONSTANTS for name in names_in(side))

@@ -12,8 +12,7 @@ from itertools import product
 
 from pbo_hpc.errors import InputError, naming
 from pbo_hpc.formulas import Requirement
-from pbo_hpc.formulas.syntax import parse
-from pbo_hpc.space.linear import conditions
+from pbo_hpc.formulas.syntax import conditions, parse
 from pbo_hpc.views.limits import limit_of
 
 MOST_ALTERNATIVES = 6  # each costs a fit of the model, and a colour in the plot

@@ -131,3 +131,36 @@ def test_kinks_inside_a_worst_case_have_branches_too():
     tree = Formula.parse("y", "10 * max(max(v) / 2, sqrt(max(v)), a)", ()).tree
     found = branches(tree, {"v": np.array([4.0, 9.0]), "a": np.array([1.0])})
     assert list(found) == [20, 45, 20, 30, 10]
+
+
+def test_a_comment_in_a_formula_ends_with_its_line():
+    assert define("y", formulas={"y": "drag  # friction\n + lift  # induced\n"}).value(RUN) == 10
+
+
+def test_a_name_keeps_its_letters():
+    problem = Problem.define(
+        control={"c": (0, 1)}, inputs={"µ": (0, 3)}, minimize="ℓ / µ", require=["ℓ > 0", "µ > c"]
+    )
+    assert problem.needed() == ["ℓ"]
+    assert problem.value(SimpleNamespace(inputs={"c": 0, "µ": 2}, outputs={"ℓ": 6})) == 3
+
+
+def test_a_complex_number_is_refused():
+    with pytest.raises(InputError, match="must be real"):
+        define("abs(drag + 1j * lift)")
+
+
+def test_a_formula_is_shown_and_not_an_output_of_its_name():
+    assert define(formulas={"lift": "2 * drag"}).quantities(RUN)["lift"] == 4
+
+
+def test_a_stored_objective_is_of_no_use_to_a_new_formula_of_its_name():
+    old, new = (define("y", formulas={"y": text}) for text in ("drag / lift", "drag * lift"))
+    assert old.needed({"y": 1}, before=old) == ["y"]
+    assert new.needed({"y": 1}, before=old) == ["drag", "lift"]
+
+
+@pytest.mark.parametrize(("lift", "succeeded"), [(1, True), (math.nan, True), ([1, 9], False)])
+def test_the_range_of_an_output_that_is_not_needed_counts_too(lift, succeeded):
+    run = SimpleNamespace(inputs=RUN.inputs, outputs={"drag": 2.0, "lift": lift})
+    assert define(outputs={"lift": {"range": (0, 5)}}).succeeded(run) == succeeded

@@ -201,6 +201,13 @@ def test_a_function_runs_in_a_process_of_its_own(folder, function, body, outputs
     assert read_outputs(simulator, run(simulator, folder, x=2)) == outputs
 
 
+def test_a_masked_value_is_no_number(folder):
+    write(folder, {"model.py": "import numpy as np\ndef f(x):\n    return np.ma.log([-x]).max()"})
+    simulator = Simulator(function="model.py:f", needed=("y",))
+    with pytest.raises(RunFailure, match="not a number"):
+        read_outputs(simulator, run(simulator, folder, x=2))
+
+
 def test_an_exception_leaves_its_traceback(folder):
     write(folder, {"model.py": "def f(x):\n    return 1 / x\n"})
     run_dir = run(Simulator(function="model.py:f", needed=("y",)), folder, x=0)
@@ -241,6 +248,20 @@ def test_a_function_is_checked_without_running_it(folder, function, source, mess
 def test_a_template_without_end_is_refused(text):
     with pytest.raises(InputError, match="deck can't be filled in"):
         templates.fill(text, {}, "deck")
+
+
+@pytest.mark.parametrize("text", ["{{ '{} {}'.format(1) }}", "{{ '%(a)s' % {} }}"])
+def test_any_error_in_a_template_names_it(text):
+    with pytest.raises(InputError, match="deck can't be filled in"):
+        templates.fill(text, {}, "deck")
+
+
+def test_a_power_is_never_given_the_wrong_sign():
+    with pytest.raises(InputError, match=r"deck, line 2: .*-\(x\*\*2\)"):
+        templates.check("\n{{ exp(-x**2) }}", ["x"], "deck")
+    text = "{{ -(x**2) }} {{ (-x)**2 }} {{ 1 - x**2 }} {{ x**-1 }}"
+    assert templates.check(text, ["x"], "deck") == {"x"}
+    assert templates.fill(text, {"x": 2}, "deck") == "-4 4 -3 0.5"
 
 
 @pytest.mark.parametrize("name", ["bed-depth", "bed depth", "bed.depth"])

@@ -124,6 +124,7 @@ def test_the_profile_under_another_limit_is_exported(study):
         (["60 < f1"], "f1>=50", []),
         (["60 <= f1 <= 90 and m < 2"], "f1 >= 50", ["f1 <= 90", "m < 2"]),
         (["f1 <= 90"], "f1 >= 50", ["f1 <= 90"]),
+        (["angle <= pi / 4"], "angle <= pi / 3", []),
         (["s[0] <= 1", "s[1] <= 1"], "s[1] <= 2", ["s[0] <= 1"]),
         (["liner == 'felt'"], "liner in ['felt', 'foam']", []),
         (["a < 1 or b < 1"], "a < 2", ["a < 1 or b < 1"]),
@@ -137,6 +138,11 @@ def test_a_limit_is_drawn_on_its_own_quantity():
     problem = Problem.of(stores.settings(require=["1 <= s <= 2e3 / 4", "max(t) < 7", "u < 2 * s"]))
     names = ("max(s)", "min(s)", "s", "max(t)", "u")
     assert [limit_values(problem, name) for name in names] == [[500], [1], [1, 500], [7], []]
+
+
+def test_a_vector_with_a_limit_for_each_entry_has_a_line_for_each():
+    problem = Problem.of(stores.settings(require=["s <= [100, 200, 100]"]))
+    assert limit_values(problem, "max(s)") == [100, 200]
 
 
 def test_like_limits_are_compared_and_the_rest_hold_in_each_case():

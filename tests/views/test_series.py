@@ -135,6 +135,8 @@ def test_durations(seconds, text):
         ({"range": [1, 1000], "log": True}, [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000]),
         ({"range": [2, 5], "integer": True}, [2, 3, 4, 5]),
         ({"values": [1, 4, 9]}, [1, 4, 9]),
+        ({"range": [1, 2], "step": 0.25}, [1, 1.25, 1.5, 1.75, 2]),
+        ({"range": [10, 31], "integer": True, "step": 5}, [10, 15, 20, 25, 30]),
     ],
 )
 def test_round_values_of_the_control(control, wanted):

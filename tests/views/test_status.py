@@ -14,7 +14,7 @@ from pbo_hpc.store.home import Home
 from pbo_hpc.store.lease import Lease, live_heartbeat
 from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.views import dashboard_link
-from pbo_hpc.views.terminal import status
+from pbo_hpc.views.terminal import logs, status
 from tests.views import stores
 
 POINT = {"length": 3.0, "bend": 0.5}
@@ -182,7 +182,7 @@ def test_status_and_a_stored_profile_need_no_heavy_library(finished):
 import pathlib, sys
 from pbo_hpc.store.home import Home
 from pbo_hpc.views.tables import export
-from pbo_hpc.views.terminal import status
+from pbo_hpc.views.terminal import logs, status
 home = Home(pathlib.Path({str(finished.home.folder)!r}))
 status.show(home), export.profile_csv(home), export.runs_csv(home)
 sys.exit(" ".join({{"pandas", "scipy", "bokeh", "dask", "pydantic"}} & set(sys.modules)) or None)
@@ -236,3 +236,13 @@ def test_runs_that_break_a_limit_are_counted_apart(begin, capsys):
     assert status.summary(writer.home)["feasible"] == 1
     status.show(writer.home)
     assert "3 done (1 meets the requirements), 0 failed" in capsys.readouterr().out
+
+
+def test_the_logs_of_a_run_include_those_of_post_and_no_control_codes(begin):
+    writer = begin()
+    writer.run([POINT], lambda _: stores.ERROR)
+    (folder := writer.home.attempt(1, 1).folder).mkdir(parents=True)
+    (folder / "post.stderr").write_text("no such mode\x07\n")
+    text = logs.run_logs(writer.home, [1], 10)
+    assert text.endswith("post.stderr\nno such mode")
+    assert "\x1b" not in text

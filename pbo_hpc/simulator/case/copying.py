@@ -11,9 +11,9 @@ from pbo_hpc.simulator import shell, templates
 from pbo_hpc.simulator.case.trees import case_entries, is_folder, matches, result_paths
 from pbo_hpc.simulator.function import command_for
 from pbo_hpc.simulator.outputs import result_files
-from pbo_hpc.simulator.spec import RunFailure, Simulator
+from pbo_hpc.simulator.spec import STREAMS, RunFailure, Simulator
 
-OWN_FILES = (".pbo", "inputs.json", "stdout", "stderr", "post.stdout", "post.stderr")
+OWN_FILES = (".pbo", "inputs.json", *STREAMS)
 
 
 def prepare(

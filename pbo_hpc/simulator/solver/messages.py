@@ -62,6 +62,6 @@ def _last_words(logs: Sequence[Path]) -> Iterator[str]:
 
 def _lines(log: Path) -> list[str]:
     """Those with words. Of each message that Open MPI draws a box around, the first paragraph."""
-    text = re.sub(r"\x1b\[[\d;]*m", "", tail(log, LAST_LINES))
+    text = tail(log, LAST_LINES)
     text = _OPEN_MPI_BOX.sub(lambda box: box[1].partition("\n\n")[0].replace("\n", " "), text)
     return [line.strip() for line in text.splitlines() if re.search(r"[^\W\d_]{2}", line)]

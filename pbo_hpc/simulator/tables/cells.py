@@ -1,9 +1,7 @@
-"""Cut a table's lines into cells, and find a column by its heading. For outputs and import."""
+"""Cut a table's rows into cells, and tell values from words."""
 
 import csv
 import re
-import unicodedata
-from collections.abc import Collection, Sequence
 
 from pbo_hpc.simulator.numerals import DIVERGED, NUMBER, readings
 
@@ -15,12 +13,6 @@ SUMMARY = re.compile(
     re.IGNORECASE,
 )
 _COMMENT = re.compile(r"\s*([#%!]|//)")
-_BEFORE_NAMES = re.compile(r"^\s*(?:[#%!]+|//)\s*")
-_IN_PARENTHESES = re.compile(r'\((?:labels )?(".*")\)')  # Fluent
-# Brackets keep their blanks. The bounds keep a line of open brackets from taking long.
-_HEADING = re.compile(r'"[^"]*"|(?:\[[^\]]{0,99}\]|\((?:[^()]|\([^()]{0,99}\)){0,200}+\)|\S)+')
-_UNIT = re.compile(r"(.+?)(\s*)(?:\[([^\[\]]*)\]|\(((?:[^()]|\([^()]*\))*)\))", re.DOTALL)
-_LONGEST_HEADING = 200
 
 
 def split_row(line: str, separator: str, width: int = 0) -> list[str]:
@@ -33,68 +25,11 @@ def split_row(line: str, separator: str, width: int = 0) -> list[str]:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
         return [cell.strip().strip('"').strip() for cell in cells]
     words = [cell.strip('"') for cell in re.findall(r'"[^"]*"|\([^\s()]+\)|[^ \t\n()]+', line)]
-    if len(words) > width > 1 and len(cells := _between_gaps(line)) == width:
+    if len(words) > width > 1 and len(cells := between_gaps(line)) == width:
         phrases = (split_row(cell, BLANKS) for cell in cells if " " in cell)
         if not any(all(map(is_value, phrase)) for phrase in phrases):
             return cells
     return words
-
-
-def split_header(line: str, separator: str) -> list[list[str]]:
-    """The ways to cut a line into headings, the likeliest first. Only the rows can decide."""
-    line = _BEFORE_NAMES.sub("", line).strip(" \n")
-    if separator != BLANKS:
-        return [split_row(line, separator)]
-    if quoted := _IN_PARENTHESES.fullmatch(line):
-        line = quoted[1]
-    words = _HEADING.findall(line)
-    return [_between_gaps(line), _with_units(words, False), _with_units(words, True)]
-
-
-def find_column(
-    headings: Sequence[str], name: str, taken: Collection[str] = (), any_style: bool = False
-) -> list[int]:
-    """The places of the headings that are spelt as `name`, or else differ from it in style only.
-
-    Case and a unit after a blank never matter. With `any_style`, nor do blanks, underscores or a
-    unit with no blank before it; solvers write `Cd(f)` for another quantity than `Cd`. Headings
-    that are exactly one of the `taken` names match no other.
-    """
-    plain = plain_name if any_style else str.casefold
-    for key in (str, plain, lambda text: plain(split_unit(text, any_style)[0])):
-        wanted = name if key is str else plain(name)
-        places = [
-            place
-            for place, heading in enumerate(headings)
-            if key(heading) == wanted and (heading == name or heading not in taken)
-        ]
-        if places:
-            return places
-    return []
-
-
-def split_unit(heading: str, attached: bool = True) -> tuple[str, str]:
-    """The name and the unit in a heading such as "Length (m)", or if `attached`, "Length(m)"."""
-    match = len(heading) < _LONGEST_HEADING and _UNIT.fullmatch(heading)
-    if match and (match[2] or attached):
-        return match[1], (match[3] or match[4] or "").strip()
-    return heading, ""
-
-
-def units_differ(written: str, wanted: str) -> bool:
-    """Whether both are given, and differ in more than spelling, as "mm^3" and "mm³" do."""
-
-    def spelling(unit: str) -> str:
-        unit = re.sub(r"[\s^*·.\[\]()]", "", unicodedata.normalize("NFKC", unit)).strip("-–")
-        return re.sub("°|degrees?", "deg", unit).replace("μ", "u")
-
-    first, second = spelling(written), spelling(wanted)
-    return bool(first and second) and first != second
-
-
-def plain_name(heading: str) -> str:
-    """A name without what people vary: letter case, blanks, underscores, a comment's mark."""
-    return re.sub(r"[\s_#-]", "", unicodedata.normalize("NFKC", heading)).casefold()
 
 
 def is_comment(line: str) -> bool:
@@ -118,19 +53,16 @@ def is_row(line: str) -> bool:
     return any(any(map(is_value, split_row(line, separator))) for separator in marks)
 
 
-def _between_gaps(line: str) -> list[str]:
+def row_cells(row: str, separator: str, width: int) -> list[str]:
+    """As `split_row`. An empty last cell counts only if the row needs it to have `width` cells."""
+    cells = split_row(row, separator, width)
+    return cells if len(cells) == width else trimmed(cells)
+
+
+def trimmed(cells: list[str]) -> list[str]:
+    """Without the empty cell after a separator that ends the line."""
+    return cells[:-1] if cells and not cells[-1] else cells
+
+
+def between_gaps(line: str) -> list[str]:
     return [cell.strip('"') for cell in re.split(r"[ \t]{2,}|\t", line.strip())]
-
-
-def _with_units(words: Sequence[str], open_vectors: bool) -> list[str]:
-    """Join each bracket to the name before it, or else read `(x y z)` as three names."""
-    headings: list[str] = []
-    for word in words:
-        inside = word[1:-1].split() if word[0] + word[-1] == "()" else []
-        if open_vectors and len(inside) > 1 and not any(map(is_value, inside)):
-            headings += inside
-        elif headings and word[0] + word[-1] in ("()", "[]"):
-            headings[-1] += f" {word}"
-        else:
-            headings.append(word.strip('"'))
-    return headings

@@ -10,14 +10,8 @@ from pbo_hpc.simulator import logs
 from pbo_hpc.simulator.numerals import cut_short, decimal_marks, require_number, require_whole
 from pbo_hpc.simulator.spec import MAX_ENTRIES, Output, RunFailure
 from pbo_hpc.simulator.tables import tecplot
-from pbo_hpc.simulator.tables.cells import (
-    BLANKS,
-    SEPARATORS,
-    is_row,
-    split_header,
-    split_unit,
-    units_differ,
-)
+from pbo_hpc.simulator.tables.cells import BLANKS, SEPARATORS, is_row
+from pbo_hpc.simulator.tables.headers import split_header, split_unit, units_differ
 from pbo_hpc.simulator.tables.layout import Layout, by_position
 from pbo_hpc.simulator.tables.scan import Scan
 

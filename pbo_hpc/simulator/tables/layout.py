@@ -10,21 +10,19 @@ from typing import Literal
 from pbo_hpc.simulator.numerals import to_number
 from pbo_hpc.simulator.spec import RunFailure
 from pbo_hpc.simulator.tables.cells import (
-    BLANKS,
     NO_VALUE,
     SEPARATORS,
     SUMMARY,
-    find_column,
     is_comment,
     is_value,
-    split_header,
+    row_cells,
     split_row,
+    trimmed,
 )
+from pbo_hpc.simulator.tables.headers import find_column, read_header, split_header
 
 # Punctuation and small words that a sentence has, and a header has not.
 _SENTENCE = re.compile(r"[:=!]([\s,;]|$)|\.\s*$|\s(is|are|has|was|to|at|of|the|in|for|from|by)\s")
-# What separates the names and what the cells: the same, but for some headers over blanks.
-_SEPARATOR_PAIRS = [*((each, each) for each in SEPARATORS), (",", BLANKS), ("\t", BLANKS)]
 
 Trend = Literal["goes on", "breaks", "unknown"]
 
@@ -39,9 +37,7 @@ class Layout:
     headings: tuple[str, ...] = ()
 
     def cells(self, row: str) -> list[str]:
-        """Without the empty one after a separator that ends the row."""
-        cells = split_row(row, self.separator, self.width)
-        return cells[:-1] if cells and not cells[-1] and len(cells) != self.width else cells
+        return row_cells(row, self.separator, self.width)
 
     def cell(self, row: str) -> str:
         cells = self.cells(row)
@@ -54,7 +50,7 @@ class Layout:
 
     def as_header(self, line: str) -> list[str]:
         """The line's headings, if it could head a table as wide as this one."""
-        for cut in map(_trimmed, split_header(line, self.separator)):
+        for cut in map(trimmed, split_header(line, self.separator)):
             words = [cell for cell in cut if re.search(r"[^\W\d]", cell) and not is_value(cell)]
             if len(cut) == self.width and words and (is_comment(line) or words[0] == cut[0]):
                 return cut
@@ -108,26 +104,15 @@ def is_sentence(line: str) -> bool:
     return bool(_SENTENCE.search(line.strip().lstrip("#%!/")))
 
 
-def cuts_naming(line: str, column: str) -> list[tuple[list[str], str]]:
-    """Each way to cut the line into headings with this column, and the separator of its rows."""
-    return [
-        (headings, between_cells)
-        for between_names, between_cells in _SEPARATOR_PAIRS
-        for headings in map(_trimmed, split_header(line, between_names))
-        if find_column(headings, column)
-    ]
-
-
-def by_name(header: str, row: str, column: str) -> Layout | None:
-    """None unless the row has one cell for each heading."""
-    for headings, separator in cuts_naming(header, column):
-        place, *others = find_column(headings, column)
-        layout = Layout(separator, len(headings), place, tuple(headings))
-        if len(layout.cells(row)) == layout.width:
-            if others:
-                raise RunFailure("unreadable output", f"several columns are named '{column}'")
-            return layout
-    return None
+def by_name(line: str, row: str, column: str) -> Layout | None:
+    """None unless the line is a header with this column, and with a heading for each cell."""
+    header = read_header(line, [column], [row])
+    if not (header and header.fits(row)):
+        return None
+    place, *others = find_column(header.headings, column)
+    if others:
+        raise RunFailure("unreadable output", f"several columns are named '{column}'")
+    return Layout(header.separator, len(header.headings), place, header.headings)
 
 
 def by_position(row: str, column: int) -> Layout:
@@ -135,16 +120,12 @@ def by_position(row: str, column: int) -> Layout:
 
     def fit(separator: str) -> tuple[int, int]:
         """Larger where fewer cells are no numbers, then where there are more cells."""
-        cells = _trimmed(split_row(row, separator))
+        cells = trimmed(split_row(row, separator))
         values = sum(map(is_value, cells))
         return (values - len(cells), values) if values else (-len(row), 0)
 
     separator = max(SEPARATORS, key=fit)
-    width = len(_trimmed(split_row(row, separator)))
+    width = len(trimmed(split_row(row, separator)))
     if abs(column) > width:
         raise RunFailure("missing output", f"there is no column {column}: rows have {width} cells")
     return Layout(separator, width, column - 1 if column > 0 else width + column)
-
-
-def _trimmed(cells: list[str]) -> list[str]:
-    return cells[:-1] if cells and not cells[-1] else cells

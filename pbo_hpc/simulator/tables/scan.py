@@ -12,7 +12,8 @@ from dataclasses import replace
 from pbo_hpc.simulator.numerals import BREAKDOWN
 from pbo_hpc.simulator.spec import RunFailure
 from pbo_hpc.simulator.tables.cells import BLANKS, is_comment, is_row, is_value, split_row
-from pbo_hpc.simulator.tables.layout import Layout, by_name, cuts_naming, is_sentence
+from pbo_hpc.simulator.tables.headers import possible_headers
+from pbo_hpc.simulator.tables.layout import Layout, by_name, is_sentence
 
 GAP_LINES = 100  # enough for any message or header; keeps the memory constant
 _RESTART = re.compile(r"\b(restart|resum|continu)", re.IGNORECASE)
@@ -79,14 +80,14 @@ class Scan:
     def _names_column(self, line: str) -> bool:
         if self.name.casefold() not in line.casefold():
             return False
-        cuts = cuts_naming(line, self.name)
+        cuts = possible_headers(line, [self.name])
         return any(is_comment(line) or not is_value(cut[0]) for cut, _ in cuts)
 
     def _repeats_header(self, line: str) -> bool:
         assert self.layout
         if self.given:
             return bool(cut := self.layout.as_header(line)) and tuple(cut) == self.layout.headings
-        cuts = cuts_naming(line, self.name) if line in self.headers else []
+        cuts = possible_headers(line, [self.name]) if line in self.headers else []
         alike = (cut for cut, _ in cuts if len(cut) >= self.layout.width and not is_sentence(line))
         return any(map(self.layout.shares_names, alike))
 

@@ -32,7 +32,10 @@ def open_campaign(folder: Folder, out: Folder | None = None) -> "CampaignReader"
 
 
 class CampaignReader:
-    """Each call reads the store again, so it sees the runs that have ended since the last."""
+    """A campaign, as `open_campaign` gives it.
+
+    Each call reads the store again, so it sees the runs that have ended since the last.
+    """
 
     def __init__(self, home: Home, file: Path) -> None:
         self._read = partial(Snapshot.read, home, file)

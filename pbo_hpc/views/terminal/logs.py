@@ -5,10 +5,11 @@ from pathlib import Path
 
 from pbo_hpc.campaign.changes.inbox import find
 from pbo_hpc.simulator.outputs import tail
+from pbo_hpc.simulator.spec import STREAMS
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.ledger import Ledger
 
-NEWEST = 2
+NEWEST = 2  # of the workers' logs, and of the controllers'
 
 
 def run_logs(home: Home, numbers: Iterable[int], lines: int) -> str:
@@ -24,9 +25,8 @@ def run_logs(home: Home, numbers: Iterable[int], lines: int) -> str:
                 )
         if run.attempts:
             attempt = ledger.attempt(run)
-            streams = [attempt.folder / "stdout", attempt.folder / "stderr", attempt.path("log")]
-            parts += _ends(streams, lines)
-    return "\n".join(parts)
+            parts += _ends([*map(attempt.folder.joinpath, STREAMS), attempt.path("log")], lines)
+    return _shown(parts)
 
 
 def campaign_logs(home: Home, lines: int) -> str:
@@ -35,11 +35,15 @@ def campaign_logs(home: Home, lines: int) -> str:
     for kind in ("worker", "controller"):
         by_age = sorted(home.logs.glob(f"{kind}-*.log"), key=lambda path: path.stat().st_mtime)
         paths += by_age[-NEWEST:]
-    return "\n".join(_ends(paths, lines)) or "No logs yet. For a run's, add its number."
+    return _shown(_ends(paths, lines)) or "No logs yet. For a run's, add its number."
 
 
 def _ends(paths: Iterable[Path], lines: int) -> Iterator[str]:
     for path in paths:
         if text := tail(path, lines).strip("\n"):
-            shown = "".join(each for each in text if each.isprintable() or each in "\n\t")
-            yield f"── {path}\n{shown}"
+            yield f"── {path}\n{text}"
+
+
+def _shown(parts: Iterable[str]) -> str:
+    """Without the control codes that a terminal would act on."""
+    return "".join(char for char in "\n".join(parts) if char.isprintable() or char in "\n\t")

@@ -5,7 +5,6 @@
 
 from typing import Any
 
-import numpy as np
 from bokeh.models import (
     BasicTicker,
     BoxZoomTool,
@@ -18,7 +17,7 @@ from bokeh.models import (
 from bokeh.plotting import figure
 
 from pbo_hpc.problem import Problem
-from pbo_hpc.space import Choice, Input, Ordered
+from pbo_hpc.space import Choice, Input, Ordered, Range
 from pbo_hpc.space.inputs import is_log
 from pbo_hpc.views.labels import wrapped
 from pbo_hpc.views.plots.layers import ends
@@ -111,7 +110,7 @@ def _setting_ticks(axis: Any, setting: Input) -> None:
         axis.major_label_overrides = dict(enumerate(map(PlainText, _choice_names(setting))))
     elif isinstance(setting, Ordered) and setting.count <= MOST_TICKS:
         axis.ticker = FixedTicker(ticks=list(setting.values))
-    elif not isinstance(setting, Ordered) and setting.count < np.inf and not is_log(setting):
+    elif isinstance(setting, Range) and setting.integer and not setting.log:
         whole_ticks(axis)
 
 

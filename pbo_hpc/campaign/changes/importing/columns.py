@@ -7,7 +7,7 @@ from pbo_hpc.campaign.changes.importing.sheets import Sheet
 from pbo_hpc.errors import InputError
 from pbo_hpc.problem import Problem
 from pbo_hpc.simulator.spec import DERIVATIVE
-from pbo_hpc.simulator.tables.cells import find_column, plain_name, split_unit, units_differ
+from pbo_hpc.simulator.tables.headers import find_column, plain_name, split_unit, units_differ
 
 NOTES = ("status", "reason", "detail", "label")
 # The places of each name: one, or one for each entry of a vector, as in s11[0], s11[1].

@@ -8,7 +8,7 @@ from pbo_hpc.campaign.changes.importing.columns import Columns, is_export
 from pbo_hpc.campaign.changes.importing.sheets import Sheet
 from pbo_hpc.campaign.changes.importing.sources import Row
 from pbo_hpc.errors import InputError
-from pbo_hpc.simulator.tables.cells import plain_name
+from pbo_hpc.simulator.tables.headers import plain_name
 from pbo_hpc.space import Point
 from pbo_hpc.space.fidelity import Fidelity
 

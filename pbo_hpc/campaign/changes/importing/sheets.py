@@ -14,14 +14,11 @@ from pbo_hpc.campaign.changes.importing.sources import (
     swallowed_rows,
 )
 from pbo_hpc.errors import InputError
-from pbo_hpc.simulator.tables.cells import (
-    BLANKS,
-    NO_VALUE,
-    is_row,
-    plain_name,
+from pbo_hpc.simulator.tables.cells import BLANKS, NO_VALUE, is_row, row_cells
+from pbo_hpc.simulator.tables.headers import (
+    count_names,
+    read_header,
     split_header,
-    split_row,
-    split_unit,
 )
 
 MAX_TITLE_ROWS = 100
@@ -46,7 +43,7 @@ def read_sheet(path: Path, names: Collection[str]) -> Sheet:
     if len(rows) > MAX_ROWS:
         raise InputError(f"has more than {MAX_ROWS:,} rows; keep the runs that matter most")
     if source.separator == BLANKS:
-        header, rows = _between_blanks(header, rows)
+        header, rows = _between_blanks(header, rows, names)
     elif source.sheet:  # a workbook does not store the empty cells at the end of a row
         padding = [""] * len(header.cells)
         rows = [Row(row.line, row.cells + padding[len(row.cells) :]) for row in rows]
@@ -72,12 +69,9 @@ def _filled_rows(source: Source) -> Iterator[Row]:
 
 
 def _find_header(found: list[Source], names: Collection[str]) -> tuple[Source, Row]:
-    wanted = set(map(plain_name, names))
-
     def fit(row: Row) -> int:
         cuts = split_header(row.text, BLANKS) if row.text else [row.cells]
-        bare = ([*cut, *(split_unit(cell)[0] for cell in cut)] for cut in cuts)
-        return max(len(wanted.intersection(map(plain_name, cells))) for cells in bare)
+        return max(count_names(cut, names, any_style=True) for cut in cuts)
 
     candidates = [
         (fit(row), source, row)
@@ -102,25 +96,21 @@ def _find_header(found: list[Source], names: Collection[str]) -> tuple[Source, R
     return source, header
 
 
-def _between_blanks(header: Row, rows: list[Row]) -> tuple[Row, list[Row]]:
+def _between_blanks(header: Row, rows: list[Row], names: Collection[str]) -> tuple[Row, list[Row]]:
     """Blanks show no empty cell and no end of a heading, so every row must fit exactly."""
     repeated = header.text.split()
     rows = [row for row in rows if row.text.split() != repeated and not _is_remark(row, header)]
     data = [row for row in rows if is_row(row.text)]
-
-    def misfits(headings: list[str]) -> list[Row]:
-        width = len(headings)
-        return [row for row in data if len(split_row(row.text, BLANKS, width)) != width]
-
-    cuts = split_header(header.text, BLANKS)
-    headings = min(cuts, key=lambda cut: (len(misfits(cut)), len(cut) == 1))
-    for row in misfits(headings):
+    found = read_header(header.text, names, [row.text for row in data], any_style=True)
+    assert found  # the line was chosen for its names
+    headings = list(found.headings)
+    for row in (row for row in data if not found.fits(row.text)):
         raise InputError(
             f"line {row.line}: the row has {len(row.cells)} cells and the header "
             f"{len(headings)} names; separate the cells with commas or tabs, or write NaN in "
             "empty ones and _ for a blank in a name"
         )
-    cut = [Row(row.line, split_row(row.text, BLANKS, len(headings))) for row in rows]
+    cut = [Row(row.line, row_cells(row.text, found.separator, len(headings))) for row in rows]
     if cut and _is_units(cut[0]) and len(cut[0].cells) != len(headings):
         raise InputError(f"line {cut[0].line}: give each column a unit, or - if it has none")
     return Row(header.line, headings), cut
