@@ -69,6 +69,7 @@ def take_step(
         [done[row] for row in optimizer.outliers()],
         final,
         optimizer.rejected_derivatives(),
+        optimizer.unused_levels(),
     )
     return step, {name: getattr(estimate, name) for name in DIMENSIONS}
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from pbo_hpc.formulas.arithmetic import evaluate, join
+from pbo_hpc.formulas.arithmetic import Values, evaluate, join
 from pbo_hpc.formulas.formula import Expression
 from pbo_hpc.formulas.requirement import ORDERINGS, margin
 from pbo_hpc.formulas.syntax import children, names_in
@@ -107,8 +107,6 @@ class Decomposition:
 
     def _number(self, node: ast.expr) -> Array | None:
         """A node's value or margin in each run, (1, runs). None if that is a vector in any."""
-        condition = isinstance(node, ast.Compare | ast.BoolOp) or _negates(node)
-        work_out = margin if condition else evaluate
         with np.errstate(all="ignore"):
             if self._names(node) <= {*self._outputs, *self.inputs}:
                 found = [join([work_out(node, self.inputs | self._outputs)], 2)]
@@ -118,7 +116,7 @@ class Decomposition:
             return None
         values = np.hstack(found).astype(float)
         defined = np.abs(values) < LARGEST
-        if not condition:
+        if not _is_condition(node):
             return values if defined.all() else None
         # Where a condition is undefined it does not hold.
         return np.where(defined, values, -np.abs(values[defined]).max(initial=0.0) or -1.0)
@@ -127,6 +125,11 @@ class Decomposition:
         names = {key: key if isinstance(key, str) else ast.unparse(key) for key in values}
         self.modelled |= {names[key]: values[key] for key in values}
         return names
+
+
+def work_out(node: ast.expr, values: Values) -> Any:
+    """A condition's margin, or a formula's value."""
+    return margin(node, values) if _is_condition(node) else evaluate(node, values)
 
 
 def _with_outputs(node: ast.expr, outputs: Sequence[str]) -> list[ast.expr]:
@@ -138,8 +141,9 @@ def _tests_equality(node: ast.expr) -> bool:
     return isinstance(node, ast.Compare) and not all(isinstance(op, ORDERINGS) for op in node.ops)
 
 
-def _negates(node: ast.expr) -> bool:
-    return isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
+def _is_condition(node: ast.expr) -> bool:
+    negates = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
+    return negates or isinstance(node, ast.Compare | ast.BoolOp)
 
 
 def _kind(runs: Sequence[Success], name: str) -> type | None:

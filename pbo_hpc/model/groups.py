@@ -1,7 +1,7 @@
 """Modelled outputs in groups. Those in a group share a surrogate's parameters and factorization."""
 
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,8 +18,11 @@ MOST_GROUPS, POOLS = 5, 2
 Names = tuple[str, ...]
 
 
-def arrange(data: Decomposition, joint: bool) -> list[Names]:
-    """The groups of the preferred forms' outputs, then those of the other forms'."""
+def arrange(data: Decomposition, joint: bool, sloped: Container[str] = ()) -> list[Names]:
+    """The groups of the preferred forms' outputs, then those of the other forms'.
+
+    Outputs with derivatives, which are `sloped`, keep apart from those without.
+    """
     if not joint:
         return [(name,) for name in data.modelled]
     lengths = {name: len(values) for name, values in data.modelled.items()}
@@ -30,7 +33,10 @@ def arrange(data: Decomposition, joint: bool) -> list[Names]:
             [name for form in forms[rank:][:1] for name in form.values() if name not in placed]
             for forms in data.forms
         )
-        groups += _share_out(first, (name for names in rest for name in names), lengths)
+        for kind in (True, False):
+            sides = first, [name for names in rest for name in names]
+            first_own, rest_own = ([n for n in side if (n in sloped) == kind] for side in sides)
+            groups += _share_out(first_own, rest_own, lengths)
     return groups
 
 

@@ -107,7 +107,9 @@ class History:
         if (lengths := tuple(map(len, outputs.values()))) not in self._checked:
             problem.broken(run)  # raises if they don't fit a requirement
             self._checked.add(lengths)
-        names = (name for output in kept for name in problem.derivatives(output))
+        named = {str(name).removeprefix("d(").rpartition(")/d(")[0] for name in result}
+        named &= {*kept, problem.objective, *problem.formulas}
+        names = (name for output in sorted(named) for name in problem.derivatives(output))
         given = {name: _numbers(name, result[name]) for name in names if name in result}
         derivatives = {name: each for name, each in given.items() if (np.abs(each) < LARGEST).all()}
         return Success(point, outputs, problem.value(run), trusted, derivatives)

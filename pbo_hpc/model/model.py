@@ -64,8 +64,7 @@ class Model:
         screening, derivatives = Screening(*np.zeros((4, len(x)), dtype=bool)), Derivatives()
         if joint:
             screening = screen_levels(runs, data).without(unused)
-            for name, values in data.modelled.items():
-                derivatives.add(data.problem, data.runs, name, values, ~screening.aside)
+            derivatives = Derivatives.of(data, runs, ~screening.aside)
         model = cls(
             surrogates, seed, map, runs, failed, data, screening, unused, derivatives, memory
         )
@@ -83,7 +82,7 @@ class Model:
         joint = all(surrogate.joint for surrogate in self.surrogates.values())
         return {
             names: self._group({name: self._kind(name) if joint else Kind.PLAIN for name in names})
-            for names in arrange(self.data, joint)
+            for names in arrange(self.data, joint, self.derivatives.slopes)
         }
 
     @cached_property

@@ -41,6 +41,7 @@ class Step:
     `outliers` are the numbers of the runs left out of the fit, as no other run bears them out.
     A step that is not `final` is a decision's rough estimate, which only live displays show.
     `rejected` names the derivatives that the model does without, each with the reason.
+    `unused_levels` are the coarse levels that it does without.
     """
 
     number: int
@@ -51,6 +52,7 @@ class Step:
     outliers: list[int] = field(default_factory=list)
     final: bool = True
     rejected: dict[str, str] = field(default_factory=dict)
+    unused_levels: list[Any] = field(default_factory=list)
 
     def band(self) -> np.ndarray:
         """Rows of control values, the profile, and the band's lower and upper edges."""

@@ -263,8 +263,23 @@ def test_a_campaign_with_two_meshes_and_a_derivative_of_the_wrong_sign(rig):
     assert f"of {fine} runs (" in page  # the checks of the model
 
 
+def test_a_level_that_the_model_does_without_is_named(rig, tmp_path):
+    rig.edit(
+        campaign={"runs": 1, "surrogate": "gp"}, simulator={"command": "echo y = 1 # {{ cells }}"}
+    )
+    with_levels(rig, cost=[1, 8])
+    rows = [f"{k / 7},{k % 3 / 2},{n},{(n - 50) * k / 300}" for k in range(6) for n in (24, 96)]
+    (table := tmp_path / "runs.csv").write_text("\n".join(["c,z,cells,y", *rows]))
+    rig.pbo("import", table)
+    rig.pbo("run")
+    levels = json.loads(rig.pbo("status", "--json"))["levels"]
+    assert [level["used"] for level in levels] == [False, True]
+    write_report(rig.home, rig.home.report)
+    assert "not used, as it does not predict" in rig.home.report.read_text()
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("placement", ["jobs", "workers"])
+@pytest.mark.parametrize("placement", ["jobs", "workers", "allocation"])
 def test_each_level_gets_its_cores_on_slurm(rig, slurm, placement):
     rig.edit(
         campaign={"runs": 4},

@@ -92,7 +92,7 @@ def _facts(snapshot: Snapshot, budget: int | None) -> dict[str, Any]:
         "imported": sum(run.origin == "imported" for run in ledger.runs.values()),
         "spent": ledger.spent(),
         "budget": snapshot.budget if started else budget,
-        "levels": level_facts(ledger),
+        "levels": level_facts(ledger, step),
         "parallel": snapshot.slots if started else None,
         "core_hours": ledger.core_hours(),
         "seconds_left": 0.0 if state == "finished" else seconds_left(snapshot),
@@ -140,7 +140,7 @@ def _rows(snapshot: Snapshot, facts: dict[str, Any], width: int) -> list[tuple[s
         rows.append(("runs", snapshot.counts_in_words(facts)))
     else:
         rows.append(("runs", f"0 of {facts['budget']}" if facts["budget"] else "none"))
-    rows += _under("levels", levels_in_words(snapshot.ledger))
+    rows += _under("levels", levels_in_words(snapshot.ledger, snapshot.valid_step))
     rows.append(("controller", _controller(facts)))
     if facts["edited"]:
         rows.append(("edited", facts["edited"]))

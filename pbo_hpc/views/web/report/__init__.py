@@ -90,6 +90,7 @@ def _sections(results: Results, others: Mapping[str, Results]) -> Section:
         "problem": problem,
         "profile": profile.fill(series.profile_layers(problem, runs, step, list(steps.values()))),
         "widest": replace(snapshot, step=step).widest_in_words(),
+        "step": step,
         "unused_derivatives": snapshot.unused_derivatives(step),
         "failures": runs_section.failures(results),
         "timeline": runs_section.attempts_in_time(snapshot),
