@@ -110,10 +110,15 @@ class CompositeOptimizer:
         excess = [limit.excess(self._formula(limit.formula, draws)) for limit in self.limits]
         return value, torch.stack([torch.zeros_like(value), *excess]).amax(0)
 
+    def _model(self, x: torch.Tensor, y: torch.Tensor) -> SingleTaskGP:
+        return SingleTaskGP(x, y, NUGGET * y.var(0).expand_as(y) if self.has_parts else None)
+
+    def _candidates(self) -> np.ndarray:
+        return np.vstack([self.design, *self.x])
+
     def _fit(self) -> SingleTaskGP:
         """Each fit starts from the last one's parameters."""
-        x, y = torch.tensor(np.array(self.x)), torch.tensor(np.array(self.y))
-        model = SingleTaskGP(x, y, NUGGET * y.var(0).expand_as(y) if self.has_parts else None)
+        model = self._model(torch.tensor(np.array(self.x)), torch.tensor(np.array(self.y)))
         model.load_state_dict(model.state_dict() | self.parameters)
         fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
         self.parameters = {name: value.detach() for name, value in model.named_parameters()}
@@ -128,7 +133,7 @@ class CompositeOptimizer:
         The value is the posterior mean if `quantile` is SURE, and else that quantile.
         """
         noise = draw_sobol_normal_samples(model.num_outputs, DRAWS, dtype=torch.double, seed=0)
-        points, kept = np.vstack([self.design, *self.x]), []
+        points, kept = self._candidates(), []
         for _ in range(rounds):
             points[:, 0] = control
             posterior = model.posterior(torch.from_numpy(points))

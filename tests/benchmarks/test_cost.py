@@ -111,9 +111,9 @@ def test_spending_stops_at_the_first_point_that_cannot_be_paid_for(batch):
 
 
 def test_the_command_pairs_each_variant_with_its_baseline(tmp_path, capsys, monkeypatch):
-    def scored(simulator, budget, seed, batch):
+    def scored(make, simulator, budget, seed, batch):
         error = budget / (3 if simulator.coarse else 1 if simulator.gradient_error is None else 2)
-        others = dict.fromkeys(["coverage", "coarse_share", "spent", "seconds"], 1.0)
+        others = dict.fromkeys(["coverage", "coarse_share", "spent", "decision", "seconds"], 1.0)
         return dict.fromkeys(command.GAINS, error) | others, pd.DataFrame()
 
     monkeypatch.setattr(command, "threadpool_limits", nullcontext)

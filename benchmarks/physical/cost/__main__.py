@@ -19,7 +19,14 @@ from benchmarks import accuracy
 from benchmarks.accuracy import Trial
 from benchmarks.physical.cost.levels import LEVELS
 from benchmarks.physical.cost.studies import FINE
-from benchmarks.physical.cost.trial import GRADIENT_ERRORS, VARIANTS, Simulator, scored_profile
+from benchmarks.physical.cost.trial import (
+    GRADIENT_ERRORS,
+    PEER,
+    VARIANTS,
+    Simulator,
+    optimizer_of,
+    scored_profile,
+)
 from benchmarks.physical.gains import GAINS
 from benchmarks.report import cell
 
@@ -31,9 +38,11 @@ def baseline(method: str) -> str:
 
 def run(files: dict[Trial, Path], chosen: Trial) -> dict[str, float]:
     variant, budget = chosen.method.split("@")
-    simulator = Simulator.of(chosen.problem, variant)
+    make, simulator = optimizer_of(variant), Simulator.of(chosen.problem, variant)
     with threadpool_limits(1):
-        scores, profile = scored_profile(simulator, int(budget), chosen.seed, chosen.in_flight)
+        scores, profile = scored_profile(
+            make, simulator, int(budget), chosen.seed, chosen.in_flight
+        )
     files[chosen].parent.mkdir(parents=True, exist_ok=True)
     profile.to_csv(files[chosen].with_suffix(".csv"), index=False)
     return scores
@@ -57,14 +66,16 @@ def gains(series: pd.DataFrame, baselines: pd.DataFrame) -> pd.DataFrame:
     medians = own.median(numeric_only=True)
     table = pd.DataFrame({GAINS[name]: medians[f"{name}_fine"] / medians[name] for name in GAINS})
     table["RMSE/span"] = medians["rmse"] / [np.ptp(FINE[name].truth()[1]) for name in table.index]
-    means = own[["coverage", "coarse_share", "spent", "seconds"]].mean()
+    means = own[["coverage", "coarse_share", "spent", "decision", "seconds"]].mean()
     table.loc["(all)"], means.loc["(all)"] = gmean(table), means.mean()
     return table.join(means).assign(seeds=own.size().astype(float)).rename_axis(None)
 
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.physical.cost", description=__doc__)
-    parser.add_argument("--variants", dest="methods", nargs="+", choices=VARIANTS, default=VARIANTS)
+    parser.add_argument(
+        "--variants", dest="methods", nargs="+", choices=[*VARIANTS, PEER], default=VARIANTS
+    )
     parser.add_argument("--problems", nargs="+", choices=FINE, default=list(FINE))
     parser.add_argument("--cost", type=int, default=24, help="the total, in fine runs")
     parser.add_argument("--gradient-cost", type=int, default=40, help="the total with gradients")
@@ -77,7 +88,7 @@ def main(arguments: list[str] | None = None) -> None:
     stored = {
         Trial(row["problem"], row["method"], row["seed"], row["in_flight"]): row
         for row in (pd.read_csv(table).to_dict("records") if reuse else [])
-        if row["method"] == baseline(row["method"])
+        if row["method"].split("@")[0] in ("fine", PEER)
     }
     cache = options.cache / "cost" / (options.tag or accuracy.source_checksum(accuracy.PACKAGE))
     files = {each: each.file(cache) for each in planned if each not in stored}
@@ -92,8 +103,11 @@ def main(arguments: list[str] | None = None) -> None:
 
 def show(trials: pd.DataFrame) -> None:
     for (method, batch), series in trials.groupby(["method", "in_flight"]):
-        print(f"\n{method}, {batch} at a time, over {baseline(method)}")
-        print(gains(series, trials[trials["method"] == baseline(method)]).map(cell).to_string())
+        peer = [method.replace("coarse", PEER)] if method.startswith("coarse@") else []
+        for other in [baseline(method), *peer]:
+            if len(rivals := trials[trials["method"] == other]):
+                print(f"\n{method}, {batch} at a time, over {other}")
+                print(gains(series, rivals).map(cell).to_string())
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """One trial: a variant spends a total cost, counted in fine runs, and its profile is scored."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,7 @@ FIDELITY = {"level": {"values": ["coarse", "fine"], "cost": [1, 8]}}
 COARSE_COST, GRADIENT_COST = 1 / 8, 2
 GRADIENT_ERRORS = {"gradients": 0.0, "gradients-3%": 0.03}  # relative standard deviations
 VARIANTS = ["fine", *LEVELS, *GRADIENT_ERRORS]
+PEER = "botorch"  # is told the same as "coarse"
 STEP = 1e-5  # of the central differences, as a share of each range
 
 
@@ -40,6 +41,7 @@ class Simulator:
 
     @classmethod
     def of(cls, problem: str, variant: str) -> "Simulator":
+        variant = "coarse" if variant == PEER else variant
         coarse = LEVELS[variant](problem) if variant in LEVELS else None
         return cls(FINE[problem], coarse, GRADIENT_ERRORS.get(variant))
 
@@ -78,16 +80,26 @@ def spend(
     return costs
 
 
+def optimizer_of(variant: str) -> Callable[..., Any]:
+    if variant != PEER:
+        return ProfileOptimizer
+    from benchmarks.physical.cost.knowledge_gradient import KnowledgeGradientOptimizer  # torch
+
+    return KnowledgeGradientOptimizer
+
+
 def scored_profile(
-    simulator: Simulator, budget: int, seed: int, batch: int
+    make: Callable[..., Any], simulator: Simulator, budget: int, seed: int, batch: int
 ) -> tuple[dict[str, float], pd.DataFrame]:
     started = time.process_time()
-    optimizer = ProfileOptimizer(**simulator.settings(budget), seed=seed)
+    optimizer = make(**simulator.settings(budget), seed=seed)
     costs = spend(optimizer, simulator, budget, batch, np.random.default_rng(seed))
+    decision = (time.process_time() - started) / max(1, len(costs) - optimizer.initial)
     controls, truth = simulator.fine.truth()
     profile = optimizer.profile(at=controls.tolist())
     return score(simulator.fine, profile) | {
         "spent": sum(costs),
         "coarse_share": costs.count(COARSE_COST) * COARSE_COST / sum(costs),
+        "decision": decision,
         "seconds": time.process_time() - started,
     }, profile.assign(truth=truth)
