@@ -55,7 +55,5 @@ def main() -> None:
         print(f"pbo: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     except OSError as error:
-        print(
-            f"pbo: {error}. Nothing stored is lost; try again once it is mended.", file=sys.stderr
-        )
+        print(f"pbo: {error}. Nothing stored is lost; try again once it is fixed.", file=sys.stderr)
         sys.exit(1)

@@ -171,6 +171,6 @@ def _unexplored(evidence: Evidence) -> Iterator[Finding]:
         yield Finding(
             f"No run{_at_last_level(evidence)} has succeeded with {problem.control} from {low} to "
             f"{high}, so the profile there is a guess.",
-            "Make runs there with `pbo verify --at`. If they fail, mend the cause, or narrow the "
+            "Make runs there with `pbo verify --at`. If they fail, fix the cause, or narrow the "
             "control's range.",
         )

@@ -51,7 +51,7 @@ class Expression:
 
     @contextmanager
     def evaluating(self, values: Values) -> Iterator[None]:
-        """Around arithmetic on this expression, so that its errors say what to mend."""
+        """Around arithmetic on this expression, so that its errors say what to fix."""
         with naming(_place(self.key, self.text)), np.errstate(all="ignore"):
             try:
                 yield

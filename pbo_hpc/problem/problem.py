@@ -2,6 +2,8 @@
 
 import ast
 import math
+import re
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -17,6 +19,7 @@ from pbo_hpc.space import Input, Range, Space
 from pbo_hpc.space.fidelity import levels_in
 
 LARGEST = 1e150  # an output beyond this is an overflow, and its square can't be represented
+_IN_SAME_UNIT = re.compile(r"(?:max|min|mean|sum|rms|abs)\((.+)\)|(\w+)\[[-\d:]+\]")
 
 # What a run gave, by name: numbers, and vectors as lists.
 Outputs = Mapping[str, Any]
@@ -174,7 +177,8 @@ class Problem:
                 entries = formula.value(values).tolist()
                 found[name] = entries[0] if len(entries) == 1 else entries
         objective = {self.objective: self.value(run)}
-        return objective | found | dict(run.outputs) | found | objective
+        first_wins = ChainMap(objective, found, dict(run.outputs))
+        return {name: first_wins[name] for name in (*objective, *found, *run.outputs)}
 
     def broken(self, run: Result) -> list[Requirement]:
         """The requirements that a run does not meet."""
@@ -198,11 +202,16 @@ class Problem:
     def title(self) -> str:
         return f"{'Lowest' if self.sign > 0 else 'Highest'} {self.objective} against {self.control}"
 
+    def unit(self, name: str) -> str:
+        """Without one of its own, `max(stress)` or `stress[0]` has that of `stress`."""
+        inner = _IN_SAME_UNIT.fullmatch(name)
+        return self.units.get(name) or (self.unit(inner[1] or inner[2]) if inner else "")
+
     def label(self, name: str) -> str:
-        return f"{name} ({unit})" if (unit := self.units.get(name)) else name
+        return f"{name} ({unit})" if (unit := self.unit(name)) else name
 
     def with_unit(self, text: str, name: str) -> str:
-        return f"{text} {self.units.get(name, '')}".rstrip()
+        return f"{text} {self.unit(name)}".rstrip()
 
     def text(self, name: str, value: Any) -> str:
         """A setting to a thousandth of its range or finer, and an output to six digits."""

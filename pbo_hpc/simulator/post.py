@@ -23,9 +23,8 @@ from pbo_hpc.simulator.case.tidying import DELETED
 from pbo_hpc.simulator.case.trees import matches, result_paths, stamps, written_since
 from pbo_hpc.simulator.diagnosis import Evidence
 from pbo_hpc.simulator.outputs import read_outputs
-from pbo_hpc.simulator.spec import RunFailure, Simulator
+from pbo_hpc.simulator.spec import POST_FAILED, RunFailure, Simulator
 
-FAILED = "post failed"
 _MADE, _BEFORE = ".pbo/post-made", ".pbo/before-post"
 
 
@@ -110,7 +109,7 @@ def _run(simulator: Simulator, campaign_dir: Path, folder: Path, values: Mapping
     ]
     patterns = patterns_read(simulator, campaign_dir, folder)
     for name in (name for name in gone if matches(PurePosixPath(name), patterns)):
-        raise RunFailure(FAILED, f"`post` names {name}, which `keep` has deleted")
+        raise RunFailure(POST_FAILED, f"`post` names {name}, which `keep` has deleted")
     command = shell.bash(shell.fill_command(simulator.post or "", values, shell.POST))
     evidence = Evidence(folder, "post.")
     with (folder / "post.stdout").open("wb") as out, (folder / "post.stderr").open("wb") as errors:
@@ -118,10 +117,10 @@ def _run(simulator: Simulator, campaign_dir: Path, folder: Path, values: Mapping
         try:
             done = subprocess.run(command, cwd=folder, timeout=simulator.timeout, **streams)
         except subprocess.TimeoutExpired as error:
-            raise RunFailure(FAILED, f"still running after {error.timeout:g} s") from None
+            raise RunFailure(POST_FAILED, f"still running after {error.timeout:g} s") from None
     if done.returncode:
         hint = "; `keep` has deleted files of this run" if gone else ""
-        raise RunFailure(FAILED, evidence.crash(done.returncode).detail + hint)
+        raise RunFailure(POST_FAILED, evidence.crash(done.returncode).detail + hint)
 
 
 def _place(path: Path) -> Path:

@@ -7,6 +7,7 @@ from typing import Any
 
 RESULTS = "results.json"
 STREAMS = ("stdout", "stderr", "post.stdout", "post.stderr")  # files in a run's folder
+POST_FAILED = "post failed"  # the reason of a failed run
 MAX_ENTRIES = 100_000  # of a vector; the ledger keeps each run's outputs as text
 DERIVATIVE = re.compile(r"d\((.+)\)/d\(([^()]+)\)")  # the name of one: an output, then an input
 

@@ -25,7 +25,7 @@ from pbo_hpc.simulator.diagnosis import DISK_FULL, Evidence, Interruption
 from pbo_hpc.simulator.outputs import read_outputs
 from pbo_hpc.simulator.solver import Solver, messages
 from pbo_hpc.simulator.solver.variables import set_variables
-from pbo_hpc.simulator.spec import RunFailure, Simulator
+from pbo_hpc.simulator.spec import POST_FAILED, RunFailure, Simulator
 
 HEARTBEAT_EVERY = 10.0
 POLL = 0.5
@@ -102,7 +102,7 @@ class Supervisor:
                     with post.recording(simulator, Path()):
                         self._execute(simulator, line, "post.", evidence[1])
                 except RunFailure as failure:
-                    raise RunFailure(post.FAILED, failure.detail) from None
+                    raise RunFailure(POST_FAILED, failure.detail) from None
             outputs = read_outputs(simulator, Path.cwd())
         except RunFailure as failure:
             if full := self._disk_was_full or self._disk_full():  # the message is lost on it

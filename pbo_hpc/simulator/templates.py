@@ -106,16 +106,19 @@ def _limited_range() -> Callable[..., list[int]]:
 
 
 class _PowerCheck(Parser):
-    """Refuses `-x**2`. Jinja reads it as (-x)**2, which is not what a formula or a person does."""
+    """Refuses `-x**2` and `a**b**c`, which Jinja groups otherwise than a formula or a person."""
 
     def parse_pow(self) -> nodes.Expr:
-        signed, expression = self.stream.current.type == "sub", super().parse_pow()
-        if signed and isinstance(expression, nodes.Pow):
+        signed, base = self.stream.current.type == "sub", self.parse_unary()
+        if not self.stream.skip_if("pow"):
+            return base
+        power = nodes.Pow(base, self.parse_unary(), lineno=base.lineno)
+        if signed or self.stream.current.type == "pow":
             raise InputError(
-                f"{self.name}, line {expression.lineno}: a template would read -x**2 as (-x)**2; "
-                "write the brackets that you mean, as in -(x**2)"
+                f"{self.name}, line {power.lineno}: a template would read -x**2 as (-x)**2, and "
+                "a**b**c as (a**b)**c; write the brackets that you mean, as in -(x**2)"
             )
-        return expression
+        return power
 
 
 class _Environment(SandboxedEnvironment):

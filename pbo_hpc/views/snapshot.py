@@ -15,6 +15,7 @@ from pbo_hpc.diagnostics.failures import group_by_message
 from pbo_hpc.errors import InputError, PboError
 from pbo_hpc.files import CAMPAIGN
 from pbo_hpc.problem import Problem
+from pbo_hpc.simulator.spec import POST_FAILED
 from pbo_hpc.store.home import Home
 from pbo_hpc.store.lease import Heartbeat, live_heartbeat
 from pbo_hpc.store.ledger import Ledger
@@ -175,9 +176,9 @@ class Snapshot:
         """Where a run's last words are: its error stream, unless that is empty."""
         if not run.attempts:
             return None
-        folder = self.ledger.attempt(run).folder
-        errors = folder / "stderr"
-        return errors if errors.is_file() and errors.stat().st_size else folder / "stdout"
+        folder, prefix = self.ledger.attempt(run).folder, "post." * (run.reason == POST_FAILED)
+        errors = folder / f"{prefix}stderr"
+        return errors if errors.is_file() and errors.stat().st_size else folder / f"{prefix}stdout"
 
     def widest(self) -> tuple[float, float] | None:
         """The band's largest width, and the control value where it has it."""

@@ -164,3 +164,9 @@ def test_a_stored_objective_is_of_no_use_to_a_new_formula_of_its_name():
 def test_the_range_of_an_output_that_is_not_needed_counts_too(lift, succeeded):
     run = SimpleNamespace(inputs=RUN.inputs, outputs={"drag": 2.0, "lift": lift})
     assert define(outputs={"lift": {"range": (0, 5)}}).succeeded(run) == succeeded
+
+
+def test_a_worst_case_has_the_unit_of_its_vector():
+    problem = define("max(re)", outputs={"re": {"unit": "V"}, "im": {"unit": "A"}})
+    names = ["max(re)", "min(abs(im))", "re[0]", "max(re) / max(im)", "max(re * im)"]
+    assert [problem.unit(name) for name in names] == ["V", "A", "V", "", ""]

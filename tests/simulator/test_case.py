@@ -259,6 +259,9 @@ def test_any_error_in_a_template_names_it(text):
 def test_a_power_is_never_given_the_wrong_sign():
     with pytest.raises(InputError, match=r"deck, line 2: .*-\(x\*\*2\)"):
         templates.check("\n{{ exp(-x**2) }}", ["x"], "deck")
+    with pytest.raises(InputError, match="write the brackets"):
+        templates.check("{{ 2**x**2 }}", ["x"], "deck")
+    assert templates.check("{{ (2**x)**2 }} {{ 2**(x**2) }}", ["x"], "deck") == {"x"}
     text = "{{ -(x**2) }} {{ (-x)**2 }} {{ 1 - x**2 }} {{ x**-1 }}"
     assert templates.check(text, ["x"], "deck") == {"x"}
     assert templates.fill(text, {"x": 2}, "deck") == "-4 4 -3 0.5"

@@ -246,3 +246,11 @@ def test_the_logs_of_a_run_include_those_of_post_and_no_control_codes(begin):
     text = logs.run_logs(writer.home, [1], 10)
     assert text.endswith("post.stderr\nno such mode")
     assert "\x1b" not in text
+
+
+def test_a_failure_of_post_points_to_its_own_log(begin):
+    writer = begin()
+    outcome = {"status": "failed", "reason": "post failed"}
+    entry = {"kind": "ended", "run": writer.start(POINT), "attempt": 1, "outcome": outcome}
+    writer.ledger.commit(entry)
+    assert status.summary(writer.home)["failures"][0]["log"].endswith("post.stdout")

@@ -17,11 +17,10 @@ from pbo_hpc.errors import InputError, PboError, naming
 from pbo_hpc.model.history import MAX_RUNS
 from pbo_hpc.problem import Problem
 from pbo_hpc.ranges import OUT_OF_RANGE
-from pbo_hpc.simulator import post
 from pbo_hpc.simulator.attempt import Outcome
 from pbo_hpc.simulator.outputs import check_rules
 from pbo_hpc.simulator.outputs.reading import FORMULA_ERROR
-from pbo_hpc.simulator.spec import RunFailure
+from pbo_hpc.simulator.spec import POST_FAILED, RunFailure
 from pbo_hpc.space import Point
 from pbo_hpc.store.lease import Lease, live_heartbeat
 from pbo_hpc.store.ledger import Ledger
@@ -30,7 +29,7 @@ from pbo_hpc.store.steps import Steps
 
 _READING_FAILURES = (
     *("no success line", "missing output", "not a number", "output cut short"),
-    *("unreadable output", "wrong folder", post.FAILED, OUT_OF_RANGE, FORMULA_ERROR),
+    *("unreadable output", "wrong folder", POST_FAILED, OUT_OF_RANGE, FORMULA_ERROR),
 )
 
 
@@ -120,7 +119,7 @@ def _read_again(campaign: Campaign, run: Run) -> Entry | None:
         if run.status == "done" and failure.reason != OUT_OF_RANGE:
             raise InputError(
                 f"{campaign.file}: outputs: these rules cannot read run {run.number} ({failure}). "
-                "Nothing was changed. Mend the rules, or leave that run out with `pbo exclude`."
+                "Nothing was changed. Fix the rules, or leave that run out with `pbo exclude`."
             ) from None
         outcome = Outcome("failed", reason=failure.reason, detail=failure.detail)
     if (outcome.outputs, outcome.reason) == (run.outputs, run.reason):
@@ -143,7 +142,7 @@ def _with_fitting_formulas(
         if not (fault := next(filter(None, faults), "")):
             return candidate
     raise InputError(
-        f"{campaign.file}: {fault}. Nothing was changed. Mend the file, or leave that run out with "
+        f"{campaign.file}: {fault}. Nothing was changed. Fix the file, or leave that run out with "
         "`pbo exclude`."
     )
 

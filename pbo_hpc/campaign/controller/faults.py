@@ -2,12 +2,13 @@
 
 from pbo_hpc.errors import PboError
 from pbo_hpc.simulator.outputs import tail
+from pbo_hpc.simulator.spec import STREAMS
 from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.runs import MAX_INTERRUPTIONS, Run
 
 FIRST_FAILURES = 6  # even if half of all designs fail, this is chance only 1 time in 64
 ABANDONED_IN_A_ROW = 3  # by then, 15 attempts were lost and none gave a result
-LOGS = ("stdout", "stderr", "post.stderr", ".pbo/log")
+LOGS = (*STREAMS, ".pbo/log")
 
 
 def lasting_fault(ledger: Ledger, since: int, at_end: bool) -> PboError | None:
@@ -26,14 +27,14 @@ def lasting_fault(ledger: Ledger, since: int, at_end: bool) -> PboError | None:
         if all(run.status == "failed" for run in own):
             return PboError(
                 f"The first {len(own)} runs all failed. {failure}\n"
-                "Mend the cause, then resume with `pbo run` or `pbo submit`, which tries them "
+                "Fix the cause, then resume with `pbo run` or `pbo submit`, which tries them "
                 "again."
             )
         has_profile = any(not costs.level(run.inputs) for run in ledger.having("done"))
         if len(recent) >= FIRST_FAILURES or not has_profile:  # an imported run may give it one
             return PboError(
                 f"Coarse runs succeed, but all {len(fine)} at the last level failed. {failure}\n"
-                "Mend the cause, use `pbo retry --failed`, and resume with `pbo run` or "
+                "Fix the cause, use `pbo retry --failed`, and resume with `pbo run` or "
                 "`pbo submit`."
             )
     newest = max((run.settled for run in own), default=0)

@@ -192,7 +192,7 @@ def _lasting(
         return None
     return PboError(
         f"{what} {describe_failure(ledger, troubles[-1].run, troubles[-1].number)}\nThey cost no "
-        "budget. Mend the cause, then resume with `pbo run` or `pbo submit`."
+        "budget. Fix the cause, then resume with `pbo run` or `pbo submit`."
     )
 
 

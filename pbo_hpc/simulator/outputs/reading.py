@@ -39,8 +39,8 @@ def read_outputs(simulator: Simulator, run_dir: Path) -> dict[str, Any]:
         else:
             if rule.range and (fault := outside_range(name, outputs[name], rule.range)):
                 raise RunFailure(OUT_OF_RANGE, fault)
-    if failure_ := _decisive(simulator, failures):
-        raise failure_
+    if decisive := _decisive(simulator, failures):
+        raise decisive
     _try_formulas(simulator, run_dir, outputs)
     return outputs
 
@@ -91,7 +91,8 @@ def _decisive(simulator: Simulator, failures: dict[str, RunFailure]) -> RunFailu
         return None
     objective = (*simulator.instead, "")[0]
     meant_whole = objective in simulator.outputs or objective not in failures
-    return whole if meant_whole or parts.reason == "missing output" != whole.reason else parts
+    only_whole_written = parts.reason == "missing output" and whole.reason != "missing output"
+    return whole if meant_whole or only_whole_written else parts
 
 
 def _try_formulas(simulator: Simulator, run_dir: Path, outputs: dict[str, Any]) -> None:
@@ -106,4 +107,4 @@ def _try_formulas(simulator: Simulator, run_dir: Path, outputs: dict[str, Any]) 
 
         inputs = json.loads((run_dir / "inputs.json").read_bytes())
         if fault := Problem.of(described).formula_fault(inputs, outputs):
-            raise RunFailure(FORMULA_ERROR, f"{fault}. Once it is mended, use `pbo reparse`.")
+            raise RunFailure(FORMULA_ERROR, f"{fault}. Once it is fixed, use `pbo reparse`.")

@@ -5,9 +5,7 @@ from difflib import get_close_matches
 from pathlib import PurePosixPath
 
 from pbo_hpc.errors import InputError, suggest
-from pbo_hpc.simulator.spec import DERIVATIVE, RESULTS, Output, Simulator
-
-MAX_MEAN_OF_LAST = 100_000
+from pbo_hpc.simulator.spec import DERIVATIVE, MAX_ENTRIES, RESULTS, Output, Simulator
 
 
 def check_rules(simulator: Simulator) -> None:
@@ -54,8 +52,8 @@ def _check_rule(key: str, rule: Output) -> None:
         raise InputError(f'{key}: say which table has the column, as in file = "history.csv"')
     if rule.column == 0:
         raise InputError(f"{key}.column: columns count from 1, or from -1 for the last")
-    if not 1 <= rule.mean_of_last <= MAX_MEAN_OF_LAST:
-        raise InputError(f"{key}.mean_of_last: give a count from 1 to {MAX_MEAN_OF_LAST:,}")
+    if not 1 <= rule.mean_of_last <= MAX_ENTRIES:
+        raise InputError(f"{key}.mean_of_last: give a count from 1 to {MAX_ENTRIES:,}")
     if rule.mean_of_last > 1 and (rule.pattern is not None or is_json(rule)):
         raise InputError(f"{key}.mean_of_last: applies only to a table's column; remove it")
     if rule.mean_of_last > 1 and rule.take in ("first", "all"):

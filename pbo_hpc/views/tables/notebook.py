@@ -149,7 +149,7 @@ def _objective(
     results: Results, step: Step, values: np.ndarray, across: str, coordinates: dict[str, Any]
 ) -> xr.DataArray:
     name = results.problem.objective
-    about = {"units": results.problem.units[name], "runs": step.runs}
+    about = {"units": results.problem.unit(name), "runs": step.runs}
     return xr.DataArray(values, coordinates, ("draw", across), name, about)
 
 

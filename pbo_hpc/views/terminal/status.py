@@ -163,7 +163,7 @@ def _rows(snapshot: Snapshot, facts: dict[str, Any], width: int) -> list[tuple[s
     unused = facts["unused_derivatives"].items()
     rows += _under("not used", [formatting.why(name, why, 4 * width) for name, why in unused])
     rows += _failure_rows(facts["failures"], width)
-    rows += [("damaged", f"{path}; resuming mends it") for path in facts["damage"]]
+    rows += [("damaged", f"{path}; resuming repairs it") for path in facts["damage"]]
     return rows
 
 

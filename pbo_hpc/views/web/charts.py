@@ -83,7 +83,7 @@ def failures_chart(problem: Problem, setting: Input, height: int) -> Chart:
 
 
 def convergence_chart(problem: Problem, height: int) -> Chart:
-    unit = problem.units[problem.objective]
+    unit = problem.unit(problem.objective)
     label = f"width in {problem.objective}" + (f" ({unit})" if unit else "")
     chart = Chart(axes.blank("runs", label, height, y_axis_type="log"))
     axes.whole_ticks(chart.figure.xaxis)

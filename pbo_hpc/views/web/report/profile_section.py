@@ -45,7 +45,7 @@ def answer(results: Results) -> Section | None:
         "rows": [
             {
                 "point": point,
-                "bands": {name: _band(row, name) for name in (problem.objective, *quantities)},
+                "bands": {name: _cell(row, name) for name in (problem.objective, *quantities)},
                 "active": row.get(ACTIVE) or "",
                 "nearest": run,
                 "best": row[control] == optimum[control],
@@ -76,6 +76,12 @@ def details(results: Results) -> Section:
 def _band(row: Row, name: str) -> tuple[str, str]:
     band = [row[column] for column in band_columns(name)]
     return ("undefined", "") if None in band else band_in_words(*band)
+
+
+def _cell(row: Row, name: str) -> tuple[str, str]:
+    """As `_band`. A formula of the inputs alone is exact, and gets none."""
+    value, band = _band(row, name)
+    return value, "" if band == f"{value} to {value}" else band
 
 
 def _place(problem: Problem, row: Row) -> tuple[str, str]:
