@@ -1,7 +1,7 @@
 """The posterior as a list of blocks. Each is a small task that any process can work out alone."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ from pbo_hpc.model.fitting import Map, Seed, State
 from pbo_hpc.model.targets import Targets
 from pbo_hpc.model.threads import one_thread
 from pbo_hpc.space import Space
-from pbo_hpc.surrogates.base import Array, Paths
+from pbo_hpc.surrogates.base import Array, Paths, Posterior
 
 CACHED = 200_000  # draws of parts worked on at a time, so that they stay in the processor's cache
 
@@ -49,6 +49,7 @@ class Block:
     targets: Targets
     count: int
     seed: Seed
+    known: Sequence[Mapping[str, Array]] | None = None  # `coefficients`, if they are at hand
 
     def draw(self, points: Array, which: Array | None = None, level: int = 0) -> Array:
         """The objective and the margins, (1 + limits, count, points)."""
@@ -91,13 +92,25 @@ class Block:
         return np.random.default_rng([*self.seed, 1]).random(self.count)
 
     @cached_property
-    def _paths(self) -> list[Paths]:
+    def coefficients(self) -> Sequence[Mapping[str, Array]]:
+        """Those of each state's draws. They cost a factorization each."""
+        if self.known is not None:
+            return self.known
         rng = np.random.default_rng(self.seed)
-        return [state.posterior().paths(self.count, rng) for state in self.states]
+        return [each.coefficients(self.count, rng) for each in self._posteriors()]
+
+    def _posteriors(self) -> Iterator[Posterior]:
+        """Not kept, as each comes to hold its factor."""
+        return (state.posterior() for state in self.states)
+
+    @cached_property
+    def _paths(self) -> list[Paths]:
+        pairs = zip(self._posteriors(), self.coefficients, strict=True)
+        return [posterior.paths_of(coefficients) for posterior, coefficients in pairs]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A worker makes the paths anew, which costs less than sending them."""
-        return Block, (self.states, self.targets, self.count, self.seed)
+        """A worker makes the paths anew."""
+        return Block, (self.states, self.targets, self.count, self.seed, self.known)
 
 
 @dataclass(frozen=True)
@@ -134,6 +147,11 @@ class Ensemble:
     def space(self) -> Space:
         return self.region.space
 
+    def prepared(self) -> "Ensemble":
+        """With each block's coefficients worked out once, for all the processes that need them."""
+        pairs = zip(self.blocks, self.map(_coefficients, list(self.blocks)), strict=True)
+        return replace(self, blocks=tuple(replace(block, known=known) for block, known in pairs))
+
     def draw(self, points: Array, level: int = 0) -> Array:
         """The objective and the margins, (1 + limits, count, ...), at points (..., dim)."""
         flat = points.reshape(-1, points.shape[-1])
@@ -150,6 +168,11 @@ def feasible_values(draws: Array, admitted: Array) -> Array:
     if len(draws) == 1 and admitted.all():
         return draws[0]
     return np.where(admitted & (draws[1:] >= 0).all(axis=0), draws[0], np.inf)
+
+
+def _coefficients(block: Block) -> Sequence[Mapping[str, Array]]:
+    with one_thread():
+        return block.coefficients
 
 
 def _draw(task: tuple[Block, Array, int]) -> Array:

@@ -7,7 +7,7 @@ from itertools import repeat
 import numpy as np
 
 from pbo_hpc.errors import InputError, PboError
-from pbo_hpc.model.ensemble import QUICK, THOROUGH, Effort, Ensemble, Region
+from pbo_hpc.model.ensemble import QUICK, THOROUGH, Ensemble, Region
 from pbo_hpc.model.failures import Viability, runnable
 from pbo_hpc.model.fitting import Map
 from pbo_hpc.model.history import History
@@ -19,6 +19,7 @@ from pbo_hpc.profile.choosing import choose, off_faces, shifted_grid, spread_out
 from pbo_hpc.profile.levels import costs_by_setting
 from pbo_hpc.profile.method_parts import Acquire
 from pbo_hpc.profile.methods import look_up
+from pbo_hpc.profile.reporting import packing
 from pbo_hpc.profile.reporting.estimate import GRID, WorkingEstimate, move_to
 from pbo_hpc.profile.reporting.report import Report
 from pbo_hpc.profile.slices import heed_runs
@@ -59,7 +60,7 @@ class Learner:
 
     def discard_model(self) -> None:
         self._model: Model | None = None
-        self._ensembles: dict[Effort, Ensemble] = {}
+        self._ensemble: Ensemble | None = None
         self._candidates: Array | None = None  # those of the present model's last decision
         self._report: Report | None = None
 
@@ -88,17 +89,23 @@ class Learner:
             )
         return self._model
 
-    def ensemble(self, effort: Effort = QUICK) -> Ensemble:
-        if effort not in self._ensembles:
-            # A reported answer must not depend on whether a decision came before it.
-            hints = self._hints[:0] if effort.thorough else self._hints
-            self._ensembles[effort] = self.model().ensemble(self._region(), hints, effort)
-        return self._ensembles[effort]
+    def ensemble(self) -> Ensemble:
+        """That for a decision."""
+        if self._ensemble is None:
+            self._ensemble = self.model().ensemble(self._region(), self._hints, QUICK)
+        return self._ensemble
 
     def report(self) -> Report:
         if self._report is None:
-            self._report = Report(self.method, self.model(), self.ensemble(THOROUGH))
+            # No hints: a reported answer must not depend on whether a decision came before it.
+            ensemble = self.model().ensemble(self._region(), self._hints[:0], THOROUGH)
+            self._report = Report(self.method, self.model(), ensemble.prepared())
         return self._report
+
+    def restore_report(self, arrays: Mapping[str, Array]) -> None:
+        self._memory = packing.unpack_memory(arrays)
+        self.discard_model()
+        self._report = packing.unpack(arrays, self.method, self.model(), self._region())
 
     def working_estimate(self) -> WorkingEstimate:
         model, ensemble, grid = self.model(), self.ensemble(), self.space.grid(GRID)

@@ -17,7 +17,7 @@ from pbo_hpc.model.threads import one_thread
 from pbo_hpc.problem import Problem
 from pbo_hpc.profile.learner import Learner
 from pbo_hpc.profile.levels import costs_of
-from pbo_hpc.profile.reporting import landmarks, sensitivity, validation
+from pbo_hpc.profile.reporting import landmarks, packing, sensitivity, validation
 from pbo_hpc.profile.reporting.estimate import Estimate, WorkingEstimate
 from pbo_hpc.space import Point
 from pbo_hpc.surrogates.base import Array
@@ -258,6 +258,16 @@ class ProfileOptimizer:
     def restore(self, state: Mapping[str, Array]) -> None:
         """Carry on from a `state`. One that is for another model is ignored."""
         self._learner.restore(state)
+
+    @one_thread()
+    def answer(self) -> dict[str, Array]:
+        """The draws and slices behind `profile`, as arrays to store."""
+        return packing.pack(self._learner.report())
+
+    @one_thread()
+    def restore_answer(self, answer: Mapping[str, Array]) -> None:
+        """Take up an `answer`. It must be of the same problem, runs and version of this package."""
+        self._learner.restore_report(answer)
 
 
 def _whole(name: str, value: Any, least: int, most: int) -> int:

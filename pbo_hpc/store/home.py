@@ -46,6 +46,11 @@ class Home:
         return self.folder / ".pbo" / "frozen"
 
     @property
+    def answers(self) -> Path:
+        """A cache of the reported answer."""
+        return self.folder / ".pbo" / "answers"
+
+    @property
     def private(self) -> Path:
         """Keys and the dashboard's token, for the owner's eyes only."""
         return self.folder / ".pbo" / "private"
@@ -56,7 +61,7 @@ class Home:
         return self.folder / ".pbo" / "stop"
 
     def make(self) -> None:
-        for folder in (self.runs, self.leases, self.inbox, self.logs):
+        for folder in (self.runs, self.leases, self.inbox, self.logs, self.answers):
             folder.mkdir(parents=True, exist_ok=True)
         self.private.mkdir(mode=0o700, exist_ok=True)
         self.private.chmod(0o700)

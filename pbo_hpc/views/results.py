@@ -7,7 +7,8 @@ import logging
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from pbo_hpc.views.snapshot import Snapshot
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pbo_hpc.campaign.answer import Answer
     from pbo_hpc.profile import ProfileOptimizer
 
 log = logging.getLogger(__name__)
@@ -56,7 +58,7 @@ def compared(snapshot: Snapshot, require: Sequence[str]) -> dict[str, "Results"]
 
 
 class Results:
-    """Everything is worked out on first use, and nothing is written."""
+    """Everything is worked out on first use, and only `store` writes."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
@@ -66,11 +68,14 @@ class Results:
         self.digest = digest(snapshot.settings, self.runs)
         self.done = successes(self.problem, self.runs)
 
-    @cached_property
+    @property
     def optimizer(self) -> "ProfileOptimizer":
-        from pbo_hpc.campaign.model import rebuild
+        return self._answer.optimizer
 
-        return rebuild(self.snapshot.settings, self.runs, self.steps.chains())
+    def store(self) -> None:
+        """Keep what has been worked out for later commands, if the folder allows it."""
+        if "_answer" in vars(self):
+            self._answer.store()
 
     @cached_property
     def step(self) -> Step:
@@ -103,11 +108,11 @@ class Results:
     @cached_property
     def optimum(self) -> Row | None:
         """The best row of the whole profile, with the band of its control value."""
-        return next(iter(rows_of(_plain(self.optimizer.optimum()))), None)
+        return next(iter(rows_of(self._table("optimum"))), None)
 
     @cached_property
     def edges(self) -> list[Row]:
-        return rows_of(_plain(self.optimizer.edges()))
+        return rows_of(self._table("edges"))
 
     @cached_property
     def landmarks(self) -> list[Any]:
@@ -121,7 +126,21 @@ class Results:
     @cached_property
     def detailed(self) -> Step:
         """`step`, with further slices at the `landmarks`."""
-        return _with_slices(self.step, self._at(self.landmarks)[0])
+        from pbo_hpc.campaign.model import quiet_profile
+
+        extra = self._answer.table("landmarks", partial(quiet_profile, at=self.landmarks))
+        return _with_slices(self.step, extra)
+
+    def sensitivity(self) -> list[Row]:
+        return rows_of(self._table("sensitivity"))
+
+    def single_design(self) -> Step:
+        return replace(self.step, profile=self._table("single_design"))
+
+    def leave_one_out(self, name: str) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self._table("leave_one_out", name), dtype=float)
 
     def warn(self, outliers: Sequence[int] = ()) -> None:
         """Log what the reader of these results must know."""
@@ -130,10 +149,21 @@ class Results:
         if outliers:
             log.warning("Warning: %s.", formatting.left_out(outliers))
 
-    def _at(self, at: Iterable[Any]) -> tuple[Columns, list[int]]:
-        from pbo_hpc.campaign.model import quiet_profile
+    @cached_property
+    def _answer(self) -> "Answer":
+        from pbo_hpc.campaign.answer import Answer
 
-        columns = _plain(quiet_profile(self.optimizer, at))
+        snapshot = self.snapshot
+        return Answer(snapshot.ledger.home, snapshot.settings, self.runs, self.steps.chains())
+
+    def _table(self, *call: str) -> Columns:
+        """What the optimizer's method of this name gives for these arguments."""
+        return self._answer.table(" ".join(call), methodcaller(*call))
+
+    def _at(self, at: Iterable[Any]) -> tuple[Columns, list[int]]:
+        from pbo_hpc.campaign.model import plain_columns, quiet_profile
+
+        columns = plain_columns(quiet_profile(self.optimizer, at))
         return columns, [self.done[row].number for row in self.optimizer.outliers()]
 
     @cached_property
@@ -141,12 +171,6 @@ class Results:
         from pbo_hpc.campaign.model import take_step
 
         return take_step(self.optimizer, self.snapshot.settings, self.runs, 0)
-
-
-def _plain(table: "pd.DataFrame") -> Columns:
-    from pbo_hpc.campaign.model import plain_columns
-
-    return plain_columns(table)
 
 
 def _with_slices(step: Step, extra: Columns) -> Step:

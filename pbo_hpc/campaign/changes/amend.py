@@ -7,11 +7,12 @@ from typing import Any
 
 import pandas as pd
 
+from pbo_hpc.campaign.answer import Answer
 from pbo_hpc.campaign.changes import edits, inbox
 from pbo_hpc.campaign.changes.importing import Record, read_runs
 from pbo_hpc.campaign.changes.rereading import read_again
 from pbo_hpc.campaign.config.load import Campaign
-from pbo_hpc.campaign.model import quiet_profile, rebuild
+from pbo_hpc.campaign.model import quiet_profile
 from pbo_hpc.campaign.running_attempts import RunningAttempts
 from pbo_hpc.errors import InputError, PboError, naming
 from pbo_hpc.model.history import MAX_RUNS
@@ -93,7 +94,8 @@ def reparse(campaign: Campaign, numbers: Sequence[int]) -> tuple[int, int]:
 def recommend(campaign: Campaign, at: Sequence[float]) -> tuple[pd.DataFrame, list[Point | None]]:
     """The profile at these control values, and its settings; None where nothing is feasible."""
     ledger, chains = current_ledger(campaign), Steps(campaign.home).chains()
-    profile = quiet_profile(rebuild(campaign.settings, ledger.results(), chains), at)
+    answer = Answer(campaign.home, campaign.settings, ledger.results(), chains)
+    profile = quiet_profile(answer.optimizer, at)
     rows: list[dict[Any, Any]] = profile[list(campaign.space.names)].to_dict("records")
     feasible = profile[campaign.problem.objective].notna()
     return profile, [

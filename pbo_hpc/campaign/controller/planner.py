@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from pbo_hpc.campaign.answer import Answer
 from pbo_hpc.campaign.config.load import Campaign
 from pbo_hpc.campaign.model import rebuild, take_step
 from pbo_hpc.diagnostics import successes
@@ -106,11 +107,12 @@ class Planner:
 
     def _refresh(self, results: list[Run]) -> None:
         began = time.monotonic()
-        self._store(
-            rebuild(self._campaign.settings, results, self._chains, map=self.map),
-            results,
-            final=True,
-        )
+        home, settings = self._campaign.home, self._campaign.settings
+        answer = Answer(home, settings, results, self._chains, self.map)
+        self._store(answer.optimizer, results, final=True)
+        with self._saving:
+            if not self._closed:
+                answer.store()
         self._rested += 10 * (time.monotonic() - began)
 
     def _store(self, optimizer: ProfileOptimizer, results: list[Run], final: bool) -> None:

@@ -26,7 +26,10 @@ def profile_csv(
     snapshot = Snapshot.read(home, file).requiring(require)
     if require:
         log.info("Required: %s", "; ".join(snapshot.settings["objective"]["require"]))
-    return _as_csv(Results(snapshot).profile(at))
+    results = Results(snapshot)
+    columns = results.profile(at)
+    results.store()
+    return _as_csv(columns)
 
 
 def runs_csv(home: Home, file: Path | None = None) -> str:

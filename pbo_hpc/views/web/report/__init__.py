@@ -12,7 +12,6 @@ from bokeh.resources import Resources
 
 from pbo_hpc.campaign.model import rebuild
 from pbo_hpc.store.home import Home
-from pbo_hpc.views.plots import figure as plot_file
 from pbo_hpc.views.plots import series
 from pbo_hpc.views.results import Results, compared
 from pbo_hpc.views.saving import check_destination, save
@@ -38,6 +37,8 @@ def write_report(
     # The model is needed here in any case, and a step that release 0.1.1 stored lacks columns.
     snapshot = replace(Snapshot.read(home, file), step=None)
     if figure:
+        from pbo_hpc.views.plots import figure as plot_file  # Matplotlib is slow to import
+
         plot_file.check_name(figure)
     results = Results(snapshot) if snapshot.ledger.settings or figure or require else None
     others = compared(snapshot, require)
@@ -58,6 +59,8 @@ def write_report(
         **(_sections(results, others) if results else {}),
     )
     save(path, page.encode(errors="replace"), "--to")
+    for each in (results, *others.values()) if results else ():
+        each.store()
 
 
 def _scripts(figures: list[Any]) -> Section:

@@ -26,7 +26,7 @@ def gather_evidence(results: Results) -> Evidence:
         [run for run in results.runs if run.number not in step.outliers],
         step,
         {} if snapshot.edit.tables else read_history(snapshot.ledger),
-        {name: optimizer.leave_one_out(name)[trusted] for name in names},
+        {name: results.leave_one_out(name)[trusted] for name in names},
         optimizer.initial,
     )
 

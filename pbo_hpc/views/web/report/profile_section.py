@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from pbo_hpc import formatting
-from pbo_hpc.campaign.model import plain_columns
 from pbo_hpc.diagnostics.minimizers import Spread, nearest_runs
 from pbo_hpc.problem import Problem
 from pbo_hpc.problem.reading import band_columns
@@ -112,7 +110,7 @@ def _spread_chart(results: Results, spread: Spread) -> charts.Chart:
 def _sensitivity(results: Results) -> list[Row]:
     """The inputs that cost most to hold come first."""
     problem, optimum = results.problem, results.optimum or {}
-    rows = rows_of(plain_columns(results.optimizer.sensitivity()))
+    rows = results.sensitivity()
     return [
         {
             "input": (name := row["input"]),
@@ -131,7 +129,7 @@ def _sensitivity(results: Results) -> list[Row]:
 
 def _single_design(results: Results) -> Section | None:
     problem, step = results.problem, results.step
-    single = replace(step, profile=plain_columns(results.optimizer.single_design()))
+    single = results.single_design()
     losses = problem.sign * (single.band()[1] - step.band()[1])
     if np.isnan(losses).all():
         return None
