@@ -3,6 +3,7 @@
 Each command imports what it needs when it is called, so that `--help` and `status` answer at once.
 """
 
+import gc
 import io
 import logging
 import sys
@@ -43,6 +44,7 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # with the usual 700, a fifth of a command's time goes to collecting
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal's encoding may lack our signs
         sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("pbo_hpc")
@@ -57,3 +59,5 @@ def main() -> None:
     except OSError as error:
         print(f"pbo: {error}. Nothing stored is lost; try again once it is fixed.", file=sys.stderr)
         sys.exit(1)
+    finally:
+        gc.freeze()  # nor need Python search through every object as it exits

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import binom
+from scipy.special import bdtr
 
 from pbo_hpc import formatting
 from pbo_hpc.diagnostics.evidence import Evidence, covered
@@ -95,7 +95,7 @@ def _left_out(evidence: Evidence) -> Iterator[Finding]:
 def _poor_predictions(evidence: Evidence) -> Iterator[Finding]:
     for name, checks in evidence.checks.items():
         inside = covered(checks)
-        if inside.mean() < 0.88 and binom.cdf(inside.sum(), len(inside), 0.95) < 0.01:
+        if inside.mean() < 0.88 and bdtr(inside.sum(), len(inside), 0.95) < 0.01:
             yield Finding(
                 f"For {name}, only {inside.mean():.0%} of the runs fall in the 95% interval that "
                 "the other runs predict. The model is too sure of itself.",

@@ -32,9 +32,12 @@ class Chart:
     entries: list[tuple[str, LegendItem]] = field(default_factory=list)
 
     def draw(self, glyph: str, layer: str, *columns: Any, label: str = "", **style: Any) -> Any:
-        source = self.sources.setdefault(layer, ColumnDataSource(name=layer))
+        if layer not in self.sources:
+            self.sources[layer] = ColumnDataSource(name=layer)
+        source = self.sources[layer]
         source.data.update({name: [] for name in columns if isinstance(name, str)})
         renderer = getattr(self.figure, glyph)(*columns, source=source, **style)
+        renderer.update(nonselection_glyph=None, muted_glyph=None)  # unused, and slow to write
         if label:
             self.entries.append((layer, LegendItem(label=label, renderers=[renderer])))
         return renderer
