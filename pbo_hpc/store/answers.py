@@ -8,7 +8,6 @@ import hashlib
 import io
 import json
 import os
-import zipfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -30,7 +29,7 @@ SOURCES = (
 
 
 class StoredAnswer:
-    """That of these settings and results, from these chains."""
+    """That of these settings and results, from these chains: a checksum, then NumPy's .npz."""
 
     def __init__(
         self, home: Home, settings: Mapping[str, Any], results: Sequence[Run], chains: Arrays
@@ -39,23 +38,24 @@ class StoredAnswer:
         states = [part for name in sorted(chains) for part in (name, chains[name].tobytes())]
         self._basis = _hash(_CODE, json.dumps(runs), *states)
         question = _hash(digest(settings, results), json.dumps(settings["campaign"]))
-        self._path = home.answers / f"{self._basis}-{question}.npz"
+        self._path = home.answers / f"{self._basis}-{question}"
 
     def read(self) -> dict[str, np.ndarray]:
-        """Empty if there is none, or if it fails the checksums of its ZIP file."""
-        try:
-            with np.load(io.BytesIO(self._path.read_bytes()), allow_pickle=False) as stored:
-                return dict(stored)
-        except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile):
-            return {}
+        """Empty if there is none, or if it is damaged."""
+        with suppress(OSError):
+            checksum, _, content = self._path.read_bytes().partition(b"\n")
+            if checksum == _hash(content).encode():
+                return dict(np.load(io.BytesIO(content), allow_pickle=False))
+        return {}
 
     def write(self, arrays: Arrays) -> None:
         """Only in a folder of the user's own, and only if there is room."""
         with suppress(OSError):
             if self._path.parent.stat().st_uid == os.geteuid():
                 self._delete_others()
-                np.savez(content := io.BytesIO(), **arrays)  # type: ignore[arg-type]
-                files.replace(self._path, content.getvalue())
+                np.savez(archive := io.BytesIO(), **arrays)  # type: ignore[arg-type]
+                content = archive.getvalue()
+                files.replace(self._path, _hash(content).encode() + b"\n" + content)
 
     def _delete_others(self) -> None:
         others = set(self._path.parent.iterdir()) - {self._path}

@@ -2,6 +2,7 @@
 
 import errno
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -88,7 +89,7 @@ def test_an_answer_is_not_found_after_a_change(copied, change, monkeypatch):
         "seed": lambda: settings["campaign"].update(seed=2),
         "output": lambda: run.outputs.update(loss=7.0),
         "input": lambda: run.inputs.update(bend=0.123),
-        "trusted": lambda: setattr(run, "trusted", True),
+        "trusted": lambda: results.append(replace(results.pop(), trusted=True)),
         "run": results.pop,
         "chains": lambda: chains.update(step=chains["step"] + 1),
         "code": lambda: monkeypatch.setattr(answers, "_CODE", "other"),
@@ -100,11 +101,9 @@ def test_a_damaged_file_counts_as_none(copied):
     (stored := stored_in(copied)).write(ARRAYS)
     (path,) = copied.answers.iterdir()
     whole = path.read_bytes()
-    flipped = (whole[:at] + b"\xaa" + whole[at:][1:] for at in range(-300, 300))
-    for content in (b"", b"noise", whole[:4000], *flipped):
+    for content in (b"", b"noise", whole[:4000], whole[:4000] + b"!" + whole[4001:]):
         path.write_bytes(content)
-        read = stored.read()
-        assert not read or np.array_equal(read["numbers"], ARRAYS["numbers"])
+        assert stored.read() == {}
 
 
 def test_few_answers_are_kept_and_none_of_earlier_runs(tmp_path):
