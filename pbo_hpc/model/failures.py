@@ -11,7 +11,7 @@ from pbo_hpc.model.threads import one_thread
 from pbo_hpc.surrogates.base import Array
 from pbo_hpc.surrogates.kernels import is_new
 
-SAFE = 0.975  # the chance with which a recommendation works
+SAFE = 0.99  # the chance of working that a recommendation needs; a search seeks out the errors
 FAIR = 0.75  # where no setting is that safe, the safest is recommended with this chance or more
 SPARED = 0.05  # the share of the chosen runs that may be spent on finding where the solver fails
 MOST_RUNS = 200  # of each outcome, to learn from
