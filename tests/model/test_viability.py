@@ -28,14 +28,14 @@ def test_the_chance_agrees_with_rejection_sampling():
     [lambda x: x[:, 0] + x[:, 1] ** 2 > 1.1, lambda x: np.hypot(*(x[:, :2] - 0.5).T) < 0.3],
     ids=["corner", "pocket"],
 )
-def test_safe_settings_work_and_are_most_of_those_that_do(region, accidents):
+def test_likely_settings_work_and_are_most_of_those_that_do(region, accidents):
     failing, found = [], []
     for rng in map(np.random.default_rng, range(8)):
         x, points = rng.random((100, 3)), rng.random((2000, 3))
-        safe = learnt(x, ~region(x) & (rng.random(100) >= accidents)).chance(points) >= SAFE
-        failing.append(region(points[safe]).mean())
-        found.append(safe[~region(points)].mean())
-    assert np.mean(failing) < 1 - SAFE
+        chance = learnt(x, ~region(x) & (rng.random(100) >= accidents)).chance(points)
+        failing.append([region(points[chance >= level]).mean() for level in (0.975, SAFE)])
+        found.append((chance[~region(points)] >= 0.975).mean())
+    assert (np.mean(failing, axis=0) < [0.025, 1 - SAFE]).all()
     assert np.mean(found) > 0.5
 
 
