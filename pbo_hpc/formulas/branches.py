@@ -67,10 +67,16 @@ def _with_branches(node: ast.expr, values: Values, sign: int) -> tuple[np.ndarra
     known = {**values, **{kink: each[0] for kink, each in options.items()}}
     value = join([evaluate(node, known)], rank(values))
     if len(value) > 1 or not kinks:
-        return value, sign * value
-    found = join([sign * evaluate(node, known | {kink: options[kink][1]}) for kink in kinks])
+        return value, _signed(sign, value)
+    found = _signed(sign, join(evaluate(node, known | {kink: options[kink][1]}) for kink in kinks))
     # A branch above the value belongs to a kink that opens downwards, and does not bind.
-    return value, np.fmax(np.minimum(found, sign * value), -np.inf)
+    found = np.minimum(found, sign * value, dtype=float)
+    return value, np.fmax(found, -np.inf, out=found)
+
+
+def _signed(sign: int, values: np.ndarray) -> np.ndarray:
+    """Without a copy where none is needed, as these arrays can be large."""
+    return values if sign > 0 and values.dtype.kind == "f" else sign * values
 
 
 def _alternatives(kink: ast.expr, values: Values) -> tuple[np.ndarray, np.ndarray]:
@@ -84,5 +90,5 @@ def _alternatives(kink: ast.expr, values: Values) -> tuple[np.ndarray, np.ndarra
             known[child], inner = _alternatives(child, values)
         else:
             known[child], inner = _with_branches(child, values, sign)
-        options.append(sign * inner)
+        options.append(_signed(sign, inner))
     return evaluate(kink, known), join(options)

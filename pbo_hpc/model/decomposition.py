@@ -7,7 +7,7 @@ depends on inputs alone is computed.
 """
 
 import ast
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,8 +21,9 @@ from pbo_hpc.model.history import Success
 from pbo_hpc.problem.problem import LARGEST, Problem
 from pbo_hpc.surrogates.base import Array
 
-# A longer vector, such as a field on a mesh, is reduced by its formula before it is modelled.
-LONGEST = 2000
+# Entries of one vector, and of all together, the shortest first. A vector past either limit, such
+# as a field on a mesh, is reduced by its formula before it is modelled.
+LONGEST, MOST_PARTS = 2000, 4000
 
 # What stands in for parts of an expression: from an output's name, or a node, to a modelled name.
 Form = Mapping[str | ast.expr, str]
@@ -51,10 +52,8 @@ class Decomposition:
             name: np.array([[run.inputs[name] for run in runs]], dtype=_kind(runs, name))
             for name in problem.space.names
         }
-        for name in problem.needed():
-            lengths = {len(run.outputs.get(name, ())) for run in runs}
-            if len(lengths) == 1 and 0 < lengths.pop() <= LONGEST:
-                self._outputs[name] = np.array([run.outputs[name] for run in runs]).T
+        for name in _short_enough(problem.needed(), runs):
+            self._outputs[name] = np.array([run.outputs[name] for run in runs]).T
         margins: list[Any] = [self._number(line.tree) for line in problem.limits]
         self.observed = np.vstack([[run.value for run in runs], *margins])
         with np.errstate(all="ignore"):
@@ -130,6 +129,17 @@ class Decomposition:
 def work_out(node: ast.expr, values: Values) -> Any:
     """A condition's margin, or a formula's value."""
     return margin(node, values) if _is_condition(node) else evaluate(node, values)
+
+
+def _short_enough(names: Iterable[str], runs: Sequence[Success]) -> Iterator[str]:
+    """The outputs that have one length in every run, and keep within the limits."""
+    lengths = {name: {len(run.outputs.get(name, ())) for run in runs} for name in names}
+    fixed = {name: max(each) for name, each in lengths.items() if len(each) == 1 and max(each)}
+    room = MOST_PARTS
+    for name in sorted(fixed, key=fixed.__getitem__):
+        room -= fixed[name] if fixed[name] > 1 else 0
+        if room >= 0 and fixed[name] <= LONGEST:
+            yield name
 
 
 def _with_outputs(node: ast.expr, outputs: Sequence[str]) -> list[ast.expr]:

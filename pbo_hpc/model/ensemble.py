@@ -16,6 +16,7 @@ from pbo_hpc.space import Space
 from pbo_hpc.surrogates.base import Array, Paths, Posterior
 
 CACHED = 200_000  # draws of parts worked on at a time, so that they stay in the processor's cache
+THINNING = 4
 
 
 @dataclass(frozen=True)
@@ -57,14 +58,10 @@ class Block:
         batches = [self.targets.evaluate(each, count) for each in self.values(points, which, level)]
         return np.concatenate(batches, axis=2)
 
-    def branches(self, points: Array, which: Array | None = None) -> tuple[Array, Array]:
-        """Those of `Targets.branches`."""
+    def branches(self, points: Array, which: Array | None = None) -> Iterator[tuple[Array, Array]]:
+        """Those of `Targets.branches`, for one batch of points after another."""
         count = self.count if which is None else len(which)
-        goal, limits = zip(
-            *(self.targets.branches(each, count) for each in self.values(points, which)),
-            strict=True,
-        )
-        return np.concatenate(goal, axis=2), np.concatenate(limits, axis=2)
+        return (self.targets.branches(each, count) for each in self.values(points, which))
 
     def values(
         self, points: Array, which: Array | None = None, level: int = 0
@@ -85,6 +82,10 @@ class Block:
                 draws |= state.group.restore(paths(points[rows], picked, level))
             inputs = problem.space.arrays(points[rows]) if used else {}
             yield list(self.targets.values(inputs, draws))
+
+    @property
+    def parts(self) -> int:
+        return sum(state.group.parts for state in self.states)
 
     @cached_property
     def needed(self) -> Array:
@@ -146,6 +147,10 @@ class Ensemble:
     @property
     def space(self) -> Space:
         return self.region.space
+
+    def thinned(self) -> "Ensemble":
+        """With a share of the blocks, for rougher work."""
+        return replace(self, blocks=self.blocks[::THINNING])
 
     def prepared(self) -> "Ensemble":
         """With each block's coefficients worked out once, for all the processes that need them."""

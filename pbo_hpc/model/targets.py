@@ -90,7 +90,8 @@ class Targets:
 
     def _bounded(self, index: int, values: Array) -> Array:
         """For values of which lower is better."""
-        return np.maximum(np.fmin(values, self._ends[index, 1]), self._ends[index, 0])
+        values = np.fmin(values, self._ends[index, 1])
+        return np.maximum(values, self._ends[index, 0], out=values)
 
     @cached_property
     def _ends(self) -> Array:

@@ -6,10 +6,13 @@ from functools import cache
 
 from threadpoolctl import ThreadpoolController
 
+from pbo_hpc.model.allocation import keep_freed_memory
+
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """It serves as a decorator too."""
+    """It serves as a decorator too. All numerical work passes here, in any process."""
+    keep_freed_memory()
     with _thread_pools().limit(limits=1, user_api="blas"):
         yield
 

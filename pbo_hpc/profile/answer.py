@@ -18,6 +18,7 @@ from pbo_hpc.profile.search.polish import SAFETY, polish_draws, polish_mean
 from pbo_hpc.profile.slices import Slices, finite_quantiles, lowest
 from pbo_hpc.surrogates.base import Array
 
+LAST_STEPS = 5
 OTHER_BASIN = 0.15  # settings that differ by more in some input are polished separately
 SURE = 0.9  # where no setting is safe, the safest is recommended only with this chance or more
 UNSAFE = 1e6  # above any standardized objective
@@ -76,6 +77,15 @@ def _iterations(ensemble: Ensemble, least: int) -> int:
 
 
 def _recommend(ensemble: Ensemble, starts: Array, iterations: int, radius: float = 0.1) -> Array:
+    """Where parts make the draws costly, a few blocks find the way, and all take the last steps."""
+    if not ensemble.targets.creased or ensemble.blocks[0].parts == 1:
+        return _best_basin(ensemble, starts, iterations, radius)
+    rough = _best_basin(ensemble.thinned(), starts, iterations, radius)
+    polished = polish_mean(ensemble.blocks, ensemble.region, rough, LAST_STEPS, 0.01)
+    return _best(ensemble, rough, polished)
+
+
+def _best_basin(ensemble: Ensemble, starts: Array, iterations: int, radius: float) -> Array:
     """Polish each slice's best start, then its best from another basin and its neighbours' best."""
     slices, space = np.arange(len(starts)), ensemble.space
     scores = _scores(ensemble, starts, ensemble.draw(starts))

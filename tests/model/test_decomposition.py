@@ -38,6 +38,11 @@ def test_outputs_are_modelled_and_inputs_are_computed(texts, forms):
     assert [[list(form.values()) for form in each] for each in decompose(*texts).forms] == forms
 
 
+def test_vectors_past_the_limit_on_parts_are_reduced_first(monkeypatch):
+    monkeypatch.setattr("pbo_hpc.model.decomposition.MOST_PARTS", 7)
+    assert set(decompose("max(re) + max(im) + y").forms[0][0].values()) == {"re", "max(im)", "y"}
+
+
 def test_a_published_surrogate_gets_one_number_for_each_expression():
     data = decompose("max(re) + drag", "max(im) <= z", by_parts=False)
     assert arrange(data, joint=False) == [("max(re) + drag",), ("max(im)",)]

@@ -21,7 +21,6 @@ from pbo_hpc.surrogates.base import Array
 LOSS = 0.01  # of the objective's value
 MOVES = np.geomspace(1e-4, 1.0, 97)  # that are tried, in the unit cube: 10% apart
 SLICES, OPTIONS = 9, 5  # along the control, and values to hold an input at
-EVERY = 4  # one block in so many is enough here
 ITERATIONS = 10
 
 
@@ -29,7 +28,7 @@ def sensitivity(report: Report) -> pd.DataFrame:
     names = ["input", "low", "high", "held_at", "cost"]
     if (best := best_slice(report)) is None:
         return pd.DataFrame(columns=names)
-    ensemble, rows = _thinned(report), []
+    ensemble, rows = report.ensemble.thinned(), []
     for setting in report.problem.varied:
         columns = np.array(report.space.input_of_column) == setting.name
         ends = _tolerated(ensemble, best.settings[0], setting, columns)
@@ -39,7 +38,7 @@ def sensitivity(report: Report) -> pd.DataFrame:
 
 def single_design(report: Report) -> pd.DataFrame:
     """Of the settings that are feasible in most slices, the one with the best mean over them."""
-    ensemble, space, grid = _thinned(report), report.space, report.on_grid
+    ensemble, space, grid = report.ensemble.thinned(), report.space, report.on_grid
     if not len(path := _path(report)):
         return report.profile(None)
 
@@ -69,10 +68,6 @@ def single_design(report: Report) -> pd.DataFrame:
     value, lower, upper = np.where(chance(report.ensemble, settings) >= LIKELY, band, np.nan)
     slices = replace(grid, settings=settings, value=value, lower=lower, upper=upper)
     return profile_table(report.ensemble, slices)
-
-
-def _thinned(report: Report) -> Ensemble:
-    return replace(report.ensemble, blocks=report.ensemble.blocks[::EVERY])
 
 
 def _spaced(size: int, count: int) -> Array:

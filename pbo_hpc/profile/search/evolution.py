@@ -90,8 +90,7 @@ def _scorer(task: _Task) -> Score:
     # Each row's chance of working. A band must reach into what may fail; a run must not.
     own = block.needed[:followed] if task.effort.thorough else [task.region.runnable] * followed
     needed = np.array([SAFE, *own])[:, None]
-    many_parts = sum(state.group.parts for state in block.states) > FEW_DRAWS
-    which = np.arange(max(followed, FEW_DRAWS))[:, None] if many_parts else None
+    which = np.arange(max(followed, FEW_DRAWS))[:, None] if block.parts > FEW_DRAWS else None
 
     def score(tries: Array) -> Array:
         points = tries.reshape(-1, tries.shape[-1])

@@ -37,8 +37,9 @@ def polish_draws(
 
     def evaluate(rows: Array, tries: Array) -> tuple[Array, Array, Array]:
         which = np.repeat(draw[rows], tries.shape[1])[None]
-        goal, limits = block.branches(tries.reshape(-1, dim), which)
-        return with_region(region, tries, goal[:, 0], limits[:, 0], needed[which[0]])
+        batches = zip(*block.branches(tries.reshape(-1, dim), which), strict=True)
+        goal, limits = (np.concatenate(each, axis=2)[:, 0] for each in batches)
+        return with_region(region, tries, goal, limits, needed[which[0]])
 
     space = region.space
     found = sqp.minimize(
@@ -81,14 +82,19 @@ def cautious_branches(
     blocks: Sequence[Block], points: Array, safety: Array | float = SAFETY
 ) -> tuple[Array, Array]:
     """The mean of each of the objective's branches, and of each violation plus `safety` spreads."""
-    goals, means, variances = [], [], []
-    for block in blocks:
-        goal, limits = block.branches(points)
-        goals.append(goal.mean(axis=1))
-        means.append(limits.mean(axis=1))
-        variances.append(limits.var(axis=1))
+    goals, means, variances = zip(*(_moments(block, points) for block in blocks), strict=True)
     deviation = np.sqrt(np.mean(variances, axis=0) + np.var(means, axis=0))
     return np.mean(goals, axis=0), np.mean(means, axis=0) + safety * deviation
+
+
+def _moments(block: Block, points: Array) -> list[Array]:
+    """The means of the objective's branches, and the means and variances of the violations."""
+    batches = []
+    for goal, limits in block.branches(points):
+        spread = limits - (mean := limits.mean(axis=1))[:, None]
+        variance = np.einsum("rdp,rdp->rp", spread, spread) / block.count
+        batches.append((goal.mean(axis=1), mean, variance))
+    return [np.hstack(each) for each in zip(*batches, strict=True)]
 
 
 def with_region(

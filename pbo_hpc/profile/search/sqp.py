@@ -86,7 +86,7 @@ def minimize(
     for _ in range(iterations if len(columns) else 0):
         at = here.take(rows)
         room = np.where(free[rows], radii[rows, None], 0.0)[:, columns]
-        step, multipliers = _step(at, hessians[rows], room, radii[rows], columns, goal, bound)
+        step, multipliers = _pruned_step(at, hessians[rows], room, radii[rows], columns, goal, bound)
         prices[rows] = np.maximum(2 * multipliers[:, bound].sum(axis=1), 0.5 * prices[rows])
         length = np.abs(step).max(axis=1)
         # A short step that only ends a violation is still taken.
@@ -136,6 +136,30 @@ def _linearize(
     rise = values[:, :, 1 : 1 + size] - (values[:, :, 1 + size :] if central else values[:, :, :1])
     found = _Linearized(points, values[:, :, 0].copy(), rise / (ahead - behind)[:, None])
     return found, (len(branches), len(violations))
+
+
+def _pruned_step(
+    at: _Linearized,
+    hessians: Array,
+    room: Array,
+    radii: Array,
+    columns: Array,
+    goal: slice,
+    bound: slice,
+) -> tuple[Array, Array]:
+    """`_step` without the rows that no step within the trust region could bring to the top."""
+    reach = np.einsum("prc,pc->pr", np.abs(at.slopes), room)
+    floors = np.full(at.values.shape, -np.inf)
+    floors[:, goal] = (at.values - reach)[:, goal].max(axis=1, keepdims=True)
+    floors[:, bound] = (at.values - reach)[:, bound].max(axis=1, keepdims=True, initial=0.0)
+    kept = ~(at.values + reach < floors).all(axis=0)
+    first, second = int(kept[goal].sum()), int(kept[: bound.stop].sum())
+    pruned = _Linearized(at.point, at.values[:, kept], at.slopes[:, kept])
+    multipliers = np.zeros(at.values.shape)
+    step, multipliers[:, kept] = _step(
+        pruned, hessians, room, radii, columns, slice(0, first), slice(first, second)
+    )
+    return step, multipliers
 
 
 def _step(
