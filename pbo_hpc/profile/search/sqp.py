@@ -86,7 +86,9 @@ def minimize(
     for _ in range(iterations if len(columns) else 0):
         at = here.take(rows)
         room = np.where(free[rows], radii[rows, None], 0.0)[:, columns]
-        step, multipliers = _pruned_step(at, hessians[rows], room, radii[rows], columns, goal, bound)
+        step, multipliers = _pruned_step(
+            at, hessians[rows], room, radii[rows], columns, goal, bound
+        )
         prices[rows] = np.maximum(2 * multipliers[:, bound].sum(axis=1), 0.5 * prices[rows])
         length = np.abs(step).max(axis=1)
         # A short step that only ends a violation is still taken.
