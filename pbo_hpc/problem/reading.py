@@ -13,6 +13,7 @@ from pbo_hpc.formulas.arithmetic import FUNCTIONS
 from pbo_hpc.space import Choice, Space
 
 MAX_REQUIREMENTS = 100
+ACTIVE = "active_limits"  # a column of the profile
 OUTPUT_KEYS = ("unit", "range")
 FORMULA_KEYS = ("formula", "unit")
 # Text that is no valid formula is an output's name, such as "pressure drop", unless it has these.

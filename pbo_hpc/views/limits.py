@@ -9,10 +9,8 @@ import numpy as np
 from pbo_hpc.formulas.arithmetic import CONSTANTS, evaluate
 from pbo_hpc.formulas.syntax import conditions, names_in, parse
 from pbo_hpc.problem import Problem
-from pbo_hpc.problem.reading import band_columns
+from pbo_hpc.problem.reading import ACTIVE, band_columns
 from pbo_hpc.store.steps import Step
-
-ACTIVE = "active_limits"
 
 
 def reported(problem: Problem, step: Step) -> list[str]:

@@ -11,12 +11,11 @@ from pbo_hpc.formulas.arithmetic import Values, evaluate, join
 from pbo_hpc.formulas.syntax import names_in
 from pbo_hpc.model.ensemble import Ensemble
 from pbo_hpc.problem import Problem
-from pbo_hpc.problem.reading import band_columns
+from pbo_hpc.problem.reading import ACTIVE, band_columns
 from pbo_hpc.profile.search.polish import SAFETY
 from pbo_hpc.surrogates.base import Array
 
 BAND = (0.5, 0.025, 0.975)
-ACTIVE = "active_limits"
 TOUCHING = 1e-3  # a limit is active if its margin is below this share of its spread over the runs
 
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from pbo_hpc.diagnostics import successes
 from pbo_hpc.problem import Problem
+from pbo_hpc.problem.reading import ACTIVE
 from pbo_hpc.store.runs import Run
 from pbo_hpc.store.steps import Step
 from pbo_hpc.views.labels import band_tip, round_values, with_units
-from pbo_hpc.views.limits import ACTIVE
 from pbo_hpc.views.plots.layers import (
     Layer,
     Layers,

@@ -10,8 +10,7 @@ from pbo_hpc import formatting
 from pbo_hpc.errors import InputError
 from pbo_hpc.formulas import Formula
 from pbo_hpc.problem import Problem
-from pbo_hpc.problem.reading import band_columns
-from pbo_hpc.profile.reporting.quantities import ACTIVE
+from pbo_hpc.problem.reading import ACTIVE, band_columns
 from pbo_hpc.space import Point
 from pbo_hpc.store.ledger import Ledger
 from pbo_hpc.store.runs import Run

@@ -8,10 +8,10 @@ import numpy as np
 from pbo_hpc import formatting
 from pbo_hpc.diagnostics.minimizers import Spread, nearest_runs
 from pbo_hpc.problem import Problem
-from pbo_hpc.problem.reading import band_columns
+from pbo_hpc.problem.reading import ACTIVE, band_columns
 from pbo_hpc.space import Choice
 from pbo_hpc.views.labels import band_in_words, with_units
-from pbo_hpc.views.limits import ACTIVE, reported, where_active
+from pbo_hpc.views.limits import reported, where_active
 from pbo_hpc.views.plots import panels, series
 from pbo_hpc.views.plots.layers import areas
 from pbo_hpc.views.results import Results, Row, rows_of
