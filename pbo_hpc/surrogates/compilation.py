@@ -23,10 +23,10 @@ class _OptionalCache(FunctionCache):
             super().save_overload(*arguments)
 
 
-def compiled(function: Function) -> Function:
-    fast: Any = njit(nogil=True, error_model="numpy", fastmath={"contract", "nnan", "nsz"})(
-        function
-    )
+def compiled(function: Function, reorder: bool = False) -> Function:
+    """With `reorder`, sums may be added up in any order, which lets them vectorize."""
+    fastmath = reorder or {"contract", "nnan", "nsz"}
+    fast: Any = njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
     with suppress(RuntimeError):  # no folder that it could use is writable
         fast._cache = _OptionalCache(function)
     return fast

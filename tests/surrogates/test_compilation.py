@@ -41,3 +41,12 @@ def test_stored_code_runs_without_the_compiler():
     )
     assert waves(np.zeros((1, 2)), np.ones((2, 1))).sum() == 1  # fills the cache
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "1.0 False\n"
+
+
+def test_the_optimizer_loads_where_no_folder_is_writable():
+    program = (
+        "import os; from numba.core.caching import _CacheLocator;"
+        "_CacheLocator.ensure_cache_path = lambda _: os.mkdir('');"
+        "from pbo_hpc import ProfileOptimizer"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -9,15 +9,16 @@ are conditioned on, so the arrays here have one row for each of the rest.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from numba import njit
 
 from pbo_hpc.surrogates.base import Array
+from pbo_hpc.surrogates.compilation import compiled
 from pbo_hpc.surrogates.kernels import distances_from, matern
 from pbo_hpc.surrogates.published.neighbours import NONE
 
-_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+_compiled = partial(compiled, reorder=True)
 
 
 @dataclass(frozen=True)
