@@ -3,7 +3,7 @@
 import resource
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,6 @@ from scipy.stats import qmc
 from benchmarks.functions import stall6
 from benchmarks.workers import local_client
 from pbo_hpc import ProfileOptimizer
-
-ESTIMATED_WORKERS = (16, 64)
 
 
 def told(x: np.ndarray, y: np.ndarray, **settings: object) -> ProfileOptimizer:
@@ -65,44 +63,26 @@ def time_large(runs: int, dim: int) -> dict:
     return seconds | {"gigabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20}
 
 
-@dataclass
-class TimedMap:
-    """A `map` on Dask that notes each call's tasks and seconds."""
-
-    client: Client
-    calls: list[tuple[int, float]] = field(default_factory=list)
-
-    def __call__(self, function: Callable, tasks: list) -> list:
-        started = time.perf_counter()
-        results = self.client.gather(self.client.map(function, tasks, pure=False))
-        self.calls.append((len(tasks), time.perf_counter() - started))
-        return results
-
-    def sampling(self, workers: int = 1) -> float:
-        """Seconds in the calls; for more workers, as if each call's tasks were shared evenly."""
-        return sum(seconds * -(-tasks // workers) / tasks for tasks, seconds in self.calls)
-
-
-def time_workers(x: np.ndarray, y: np.ndarray, repeats: int, **settings: object) -> pd.DataFrame:
-    """The stages of `profile()` after one more run, on one worker and on two."""
-    earlier = told(x[:-1], y[:-1], **settings)
-    earlier.leave_one_out()  # fits the chains
-    rows, profiles, maps = [], [], []
+def time_workers(x: np.ndarray, y: np.ndarray, repeats: int) -> pd.DataFrame:
+    """A whole `profile()` after one more run, by the wall clock. Its numbers must not change."""
+    earlier = told(x[:-1], y[:-1])
+    earlier.outliers()  # fits the chains
+    seconds, profiles = {}, []
     for workers in (1, 2):
         with local_client(workers) as client:
-            timings = []
+            on_workers, timings = partial(_map, client), []
             for _ in range(1 + repeats):  # the first loads the workers' code
-                timed_map, started = TimedMap(client), time.perf_counter()
-                optimizer = told(x, y, map=timed_map, **settings)
+                started = time.perf_counter()
+                optimizer = told(x, y, map=on_workers)
                 optimizer.restore(earlier.state())
                 profile = optimizer.profile()
-                timings.append((time.perf_counter() - started, timed_map))
-        total, timed_map = sorted(timings[1:], key=lambda timing: timing[0])[repeats // 2]
-        rows.append((str(workers), total - timed_map.sampling(), timed_map.sampling()))
+                timings.append(time.perf_counter() - started)
+        seconds[workers] = np.median(timings[1:])
         profiles.append(profile)
-        maps.append(timed_map)
     pd.testing.assert_frame_equal(*profiles, check_exact=True)
-    rows += [(f"{n} (estimate)", rows[0][1], maps[0].sampling(n)) for n in ESTIMATED_WORKERS]
-    table = pd.DataFrame(rows, columns=["workers", "chains and summary, s", "sampling, s"])
-    table["sampling's speed-up"] = rows[0][2] / table["sampling, s"]
-    return table
+    table = pd.DataFrame(seconds.items(), columns=["workers", "profile(), s"])
+    return table.assign(**{"speed-up": seconds[1] / table["profile(), s"]})
+
+
+def _map(client: Client, function: Callable, tasks: list) -> list:
+    return client.gather(client.map(function, tasks, pure=False))

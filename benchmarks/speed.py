@@ -20,13 +20,11 @@ from benchmarks.report import markdown
 from benchmarks.surrogates import DATA_HELP, SURROGATES, Data, fit_and_score, joint_draws
 from benchmarks.workers import local_client
 from pbo_hpc.surrogates.base import Surrogate
-from pbo_hpc.surrogates.published.models import PublishedDeepGP
 
 ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 POINTS = 10_000
 DEEP = SURROGATES["default deep GP"]
-VECCHIA_STATES = 100  # 10 draws from each, as deepgp was timed
-LARGE = [(1500, 6), (300, 20)]
+LARGE = [(150, 6), (1500, 6), (300, 20)]
 
 
 def run_peers(python: Path, data: Data, points: np.ndarray) -> dict:
@@ -52,13 +50,12 @@ def time_draws(surrogate: Surrogate, data: Data, points: np.ndarray, repeats: in
 def beside_peers(data: Data, python: Path | None) -> pd.DataFrame:
     points = np.random.default_rng(0).random((POINTS, data.x.shape[1]))
     peers = run_peers(python, data, points) if python else {}
-    fit, vecchia = fit_and_score(DEEP, data, 3), PublishedDeepGP(200, states=VECCHIA_STATES)
+    fit = fit_and_score(DEEP, data, 3)
     gp, default = (time_decisions(data.x, data.y, 9, surrogate=name) for name in ("gp", "auto"))
     rows = [
-        ("deep GP, cold fit, s", fit["seconds"], "dgpsi_fit"),
+        ("deep GP, one chain from cold, s", fit["seconds"], "dgpsi_fit"),
         ("deep GP, CRPS", fit["crps"], "dgpsi_crps"),
         ("1,000 draws at 10,000 points, s", time_draws(DEEP, data, points, 3), "botorch_draws"),
-        ("the same by Vecchia, s", time_draws(vecchia, data, points, 1), "botorch_draws"),
         ("GP: next point, s", gp["point"], "botorch_decision"),
         ("GP: next point and profile, s", gp["whole"], "botorch_decision"),
         ("default: next point, s", default["point"], "botorch_decision"),
@@ -96,7 +93,7 @@ def main() -> None:
     sections = {
         "scale": ("Default decisions at scale", at_scale),
         "peers": ("150 runs, 6 inputs", lambda: beside_peers(data, options.peers)),
-        "workers": ("profile() on Dask workers", lambda: time_workers(data.x, data.y, 5)),
+        "workers": ("profile() on Dask workers", lambda: time_workers(data.x, data.y, 3)),
     }
     for name, (title, measure) in sections.items():
         if options.only in (None, name):

@@ -25,7 +25,7 @@ from benchmarks.physical.study import Limit, Study
 from benchmarks.report import markdown
 from pbo_hpc import ProfileOptimizer
 
-SWEEP = np.linspace(circuits.BAND[0], circuits.BAND[-1], 100)
+SWEEP, FINE_SWEEP = (np.linspace(circuits.BAND[0], circuits.BAND[-1], n) for n in (100, 1000))
 BAR_LIMITS = (
     *(Limit(f"bar{bar}", f"abs(stress{bar})", "<=", 160) for bar in range(15)),
     *(Limit(f"strut{bar}", f"buckling{bar}", "<=", 0.5) for bar in range(10)),
@@ -41,6 +41,9 @@ def bars(**design):
 
 PARTS = {
     "200 parts": replace(STUDIES["matching"], simulate=partial(circuits.matching, band=SWEEP)),
+    "2,000 parts": replace(
+        STUDIES["matching"], simulate=partial(circuits.matching, band=FINE_SWEEP)
+    ),
     "25 conditions": replace(
         STUDIES["truss"], simulate=bars, objective="7850 * volume", limits=BAR_LIMITS
     ),

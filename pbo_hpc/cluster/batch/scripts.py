@@ -11,7 +11,6 @@ from hashlib import sha256
 from pathlib import Path
 
 import dask
-from dask_jobqueue.slurm import SLURMJob
 
 from pbo_hpc.cluster.batch import shell_lines
 from pbo_hpc.cluster.batch.shell_lines import AWAIT_RUNS
@@ -108,6 +107,8 @@ class Scripts:
     def _header(
         self, name: str, log: str, shape: tuple[int, int, int], memory: int | None, more: list[str]
     ) -> str:
+        from dask_jobqueue.slurm import SLURMJob  # slow to import, and most commands submit nothing
+
         site, (nodes, tasks, cpus) = self.site, shape
         ours = [f"--output={log}", "--no-requeue", f"--nodes={nodes}", f"--ntasks={tasks}", *more]
         ours += [f"--qos={site.qos}"] if site.qos else []

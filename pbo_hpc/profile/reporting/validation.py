@@ -7,11 +7,11 @@ import pandas as pd
 
 from pbo_hpc.formulas.arithmetic import Values
 from pbo_hpc.model.ensemble import Ensemble
-from pbo_hpc.model.model import Model
+from pbo_hpc.model.model import MANY_RUNS, Model
 from pbo_hpc.profile.reporting.quantities import band_table, quantity_draws
 from pbo_hpc.surrogates.base import Array
 
-DRAWS = 100  # from each state
+DRAWS = 800  # in all
 
 
 def reported_names(model: Model, ensemble: Ensemble) -> list[str]:
@@ -29,8 +29,11 @@ def leave_one_out(model: Model, ensemble: Ensemble, name: str) -> pd.DataFrame:
         objective = [targets.evaluate_one(0, values[0], count) for values in batches]
         return targets.to_user(np.hstack(objective))
 
-    states = model.leave_one_out(targets, len(ensemble.blocks), DRAWS)
-    kept = np.vstack([quantity([values], DRAWS) for values in states])
+    # Each state costs the inverse of a matrix, and with many runs they differ little.
+    states = len(ensemble.blocks) // (2 if len(aside) > MANY_RUNS else 1)
+    count = DRAWS // states
+    left_out = model.leave_one_out(targets, states, count)
+    kept = np.vstack([quantity([values], count) for values in left_out])
     draws = np.empty((len(kept), len(aside)))
     draws[:, ~aside] = kept
     levels = np.where(model.unused, 0, model.runs.level)
