@@ -54,9 +54,12 @@ def _matern_spectrum(dim: int, rng: np.random.Generator) -> tuple[Array, Array]:
 class WithExactDraws:
     surrogate: Surrogate
     joint = False
+    chains = 1
 
-    def advance(self, x: Array, y: Array, chain: Array | None, rng: np.random.Generator) -> Array:
-        return self.surrogate.advance(x, y, chain, rng)
+    def advance(
+        self, x: Array, y: Array, chain: Array | None, rng: np.random.Generator, length: int = 1
+    ) -> Array:
+        return self.surrogate.advance(x, y, chain, rng, length)
 
     def condition(self, x: Array, y: Array, state: Array) -> ExactPosterior:
         posterior = self.surrogate.condition(x, y, state)

@@ -36,7 +36,7 @@ class Effort:
 
 
 QUICK = Effort(advances=0, blocks=8, draws=32, followed=5, rounds=7)
-THOROUGH = Effort(advances=5, blocks=24, draws=16, followed=8, rounds=9)
+THOROUGH = Effort(advances=6, blocks=24, draws=16, followed=8, rounds=9)
 
 
 @dataclass(frozen=True)

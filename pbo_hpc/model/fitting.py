@@ -2,11 +2,13 @@
 
 A surrogate earns weight by how well it predicted each run before it saw it. When runs arrive all
 at once, as imported ones do, the last fifth is held back for that purpose.
+
+Each chain has a seed and is a task of its own, so any process can advance it.
 """
 
 import zlib
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -38,9 +40,9 @@ class State:
 
 @dataclass(frozen=True)
 class Fit:
-    """The chains of one group's surrogates, and how each has scored."""
+    """The chains of one group's surrogates, and how each surrogate has scored."""
 
-    chains: Mapping[str, Array] = field(default_factory=dict)
+    chains: Mapping[str, Array] = field(default_factory=dict)  # each (chains, states, width)
     scores: Array = field(default_factory=lambda: np.zeros(0))
     seen: int = 0  # how many runs had succeeded when the chains last advanced
     digest: int = 0  # of those runs
@@ -60,57 +62,126 @@ class Fit:
     def is_current(self, group: Group) -> bool:
         return self.seen == len(group.checksums) and self.holds(group)
 
+    def shares(self, count: int) -> dict[str, range]:
+        """Which of so many states each surrogate is to give."""
+        edges = np.rint(np.cumsum([0, *self.weights.values()]) * count).astype(int)
+        return dict(zip(self.chains, map(range, edges[:-1], edges[1:]), strict=True))
 
-def refit(task: tuple[Fit, Mapping[str, Surrogate], Group, Seed]) -> Fit:
+
+@dataclass(frozen=True)
+class Fitting:
+    """A group with its fit, and the seed for the next advance."""
+
+    group: Group
+    fit: Fit
+    seed: Seed
+
+
+@dataclass(frozen=True)
+class _Task:
+    surrogate: Surrogate
+    group: Group
+    chain: Array | None
+    seed: Seed
+    first: int  # observations from this one on are forecast before the chain sees them
+    lengths: tuple[int, ...]  # of its advances
+
+
+def refit(fittings: Sequence[Fitting], surrogates: Mapping[str, Surrogate], map: Map) -> list[Fit]:
     """Carry the chains on to the runs as they are now."""
-    fit, surrogates, group, seed = task
-    x, y, rng = group.x, group.y, np.random.default_rng(seed)
-    chains, scores, seen = dict(fit.chains), fit.scores, int((group.runs < fit.seen).sum())
-    with one_thread():
-        if not fit.holds(group):
-            chains, scores, seen = {}, np.zeros(len(surrogates)), len(x)
-            if len(surrogates) > 1:
-                seen -= len(x) // 5
-                chains = {
-                    name: surrogate.advance(x[:seen], y[..., :seen], None, rng)
-                    for name, surrogate in surrogates.items()
-                }
-        if len(surrogates) > 1 and seen < len(x):
-            forecasts = [_forecasts(surrogates[name], group, chains[name], seen) for name in chains]
-            for run in np.transpose(forecasts):
-                scores = MEMORY * scores + np.maximum(run - run.max(), -LARGEST_MOVE)
-        for _ in range(2 if fit.holds(group) and len(x) > BEHIND * seen else 1):
-            chains = {
-                name: surrogate.advance(x, y, chains.get(name), rng)
-                for name, surrogate in surrogates.items()
-            }
-    return Fit.of(chains, scores, group)
+    plans = []
+    for each in fittings:
+        group, fit = each.group, each.fit if each.fit.holds(each.group) else Fit()
+        size = len(group.x)
+        seen = int((group.runs < fit.seen).sum()) if fit.chains else size - size // 5
+        first = seen if len(surrogates) > 1 else size
+        lengths = (1, 1) if fit.chains and size > BEHIND * seen else (1,)
+        plans.append(_tasks(replace(each, fit=fit), surrogates, first, lengths))
+    fits = []
+    for each, results in zip(fittings, _carry_out(plans, map), strict=True):
+        scores = each.fit.scores if each.fit.holds(each.group) else np.zeros(len(surrogates))
+        forecasts = [np.vstack([forecast for _, forecast in results[name]]) for name in surrogates]
+        for run in np.transpose([logsumexp(rows, axis=0, b=1 / len(rows)) for rows in forecasts]):
+            scores = MEMORY * scores + np.maximum(run - run.max(), -LARGEST_MOVE)
+        fits.append(Fit.of(_chains(results), scores, each.group))
+    return fits
 
 
-def sample_states(task: tuple[Fit, Mapping[str, Surrogate], Group, int, int, Seed]) -> list[State]:
-    """So many states, shared out by weight, from the chains and from so many more advances.
+def lengthen(
+    fittings: Sequence[Fitting],
+    surrogates: Mapping[str, Surrogate],
+    count: int,
+    length: int,
+    map: Map,
+) -> list[Fitting]:
+    """Advance, by `length`, the chains of the surrogates that have a share in `count` states."""
+    plans = []
+    for each in fittings:
+        used = {name: surrogates[name] for name, share in each.fit.shares(count).items() if share}
+        plans.append(_tasks(each, used, len(each.group.x), (length,)))
+    return [
+        Fitting(
+            each.group,
+            replace(each.fit, chains={**each.fit.chains, **_chains(results)}),
+            (*each.seed, length),
+        )
+        for each, results in zip(fittings, _carry_out(plans, map), strict=True)
+    ]
 
-    The first third of those are left out, as a chain may still be catching up with the last runs.
-    """
-    fit, surrogates, group, count, advances, seed = task
-    edges = np.rint(np.cumsum([0, *fit.weights.values()]) * count).astype(int)
-    chosen, rng = [], np.random.default_rng(seed)
-    for (name, chain), share in zip(fit.chains.items(), np.diff(edges), strict=True):
-        stretches = [chain]
-        with one_thread():
-            for _ in range(advances if share else 0):
-                stretches.append(surrogates[name].advance(group.x, group.y, stretches[-1], rng))
-        states = np.vstack(stretches[len(stretches) // 3 :])[::-1]
-        spaced = np.arange(share) * len(states) // max(share, 1)
-        chosen += [State(surrogates[name], group, state) for state in states[spaced]]
+
+def sample_states(fitting: Fitting, surrogates: Mapping[str, Surrogate], count: int) -> list[State]:
+    """So many states, shared out by weight and spread over the chains, which take turns."""
+    chosen = []
+    for name, share in fitting.fit.shares(count).items():
+        chains = fitting.fit.chains[name]
+        for rank, index in enumerate(share):
+            state = chains[index % len(chains), -1 - rank * chains.shape[1] // len(share)]
+            chosen.append(State(surrogates[name], fitting.group, state))
     return chosen
 
 
-def _forecasts(surrogate: Surrogate, group: Group, chain: Array, first: int) -> Array:
-    densities = [
-        State(surrogate, group, state).posterior().log_forecasts(first) for state in chain[::-2]
-    ]
-    return logsumexp(densities, axis=0) - np.log(len(densities))
+Plan = Mapping[str, list[_Task]]
+Results = Mapping[str, list[tuple[Array, Array]]]
+
+
+def _tasks(
+    fitting: Fitting, surrogates: Mapping[str, Surrogate], first: int, lengths: tuple[int, ...]
+) -> Plan:
+    return {
+        name: [
+            _Task(surrogate, fitting.group, chain, (*fitting.seed, kind, index), first, lengths)
+            for index, chain in enumerate(fitting.fit.chains.get(name, [None] * surrogate.chains))
+        ]
+        for kind, (name, surrogate) in enumerate(surrogates.items())
+    }
+
+
+def _carry_out(plans: Sequence[Plan], map: Map) -> list[Results]:
+    """The deep GP's tasks are the last and the longest, so they are handed out from the end."""
+    tasks = [task for plan in plans for chains in plan.values() for task in chains]
+    done = list(map(_advance, tasks[::-1]))
+    return [{name: [done.pop() for _ in plan[name]] for name in plan} for plan in plans]
+
+
+def _chains(results: Results) -> dict[str, Array]:
+    return {name: np.array([chain for chain, _ in pairs]) for name, pairs in results.items()}
+
+
+def _advance(task: _Task) -> tuple[Array, Array]:
+    """The new states, and the old ones' log forecasts (states, observations)."""
+    surrogate, chain, first = task.surrogate, task.chain, task.first
+    x, y, rng = task.group.x, task.group.y, np.random.default_rng(task.seed)
+    forecasts = np.empty((1, 0))
+    with one_thread():
+        if first < len(x):
+            if chain is None:
+                chain = surrogate.advance(x[:first], y[..., :first], None, rng)
+            posteriors = (surrogate.condition(x, y, state) for state in chain[::-2])
+            forecasts = np.array([each.log_forecasts(first) for each in posteriors])
+        for length in task.lengths:
+            chain = surrogate.advance(x, y, chain, rng, length)
+    assert chain is not None
+    return chain, forecasts
 
 
 def _digest(group: Group, runs: int) -> int:

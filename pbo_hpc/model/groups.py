@@ -105,9 +105,7 @@ class Group:
             [zlib.crc32(row.tobytes(), zlib.crc32(bytes(layout))) for row in table]
         )
         x = sites if sites.levels > 1 or sites.derivatives else sites.x
-        return cls(
-            x, y[0] if len(y) == 1 and not sites.derivatives else y, scales, numbers, checksums
-        )
+        return cls(x, y[0] if len(y) == 1 else y, scales, numbers, checksums)
 
     def left_out(
         self, posterior: Posterior, count: int, rng: np.random.Generator

@@ -10,11 +10,12 @@ from pbo_hpc.formulas.arithmetic import Values
 from pbo_hpc.formulas.branches import has_kinks
 from pbo_hpc.model import selection
 from pbo_hpc.model.agreement import Agreement
+from pbo_hpc.model.convergence import AGREED, r_hat
 from pbo_hpc.model.decomposition import Decomposition, Form
 from pbo_hpc.model.derivatives import Derivatives
 from pbo_hpc.model.ensemble import Block, Effort, Ensemble, Region
 from pbo_hpc.model.failures import Viability
-from pbo_hpc.model.fitting import Fit, Map, State, refit, sample_states
+from pbo_hpc.model.fitting import Fit, Fitting, Map, lengthen, refit, sample_states
 from pbo_hpc.model.groups import Group, Names, arrange
 from pbo_hpc.model.history import History
 from pbo_hpc.model.memory import Memory, key_of
@@ -120,25 +121,34 @@ class Model:
         return Viability.learn(self.x[last & ~self.screening.aside], failed)
 
     def ensemble(self, region: Region, hints: Array, effort: Effort) -> Ensemble:
-        x, step = self.x[~self.screening.aside], self.memory.step
-        advances = min(effort.advances, 1) if len(x) > MANY_RUNS else effort.advances
-        groups = self._states(self.forms, effort.blocks, advances)
-        blocks = tuple(
-            Block(
-                tuple(states[index] for states in groups),
-                self.targets,
-                effort.draws,
-                (self.seed, step, 3, index),
+        """A thorough one has longer chains, and longer ones again if they disagree."""
+        x, seed = self.x[~self.screening.aside], (self.seed, self.memory.step, 3)
+        fittings = list(self._fittings(self.forms, 2).values())
+
+        def drawn() -> Ensemble:
+            groups = [sample_states(each, self.surrogates, effort.blocks) for each in fittings]
+            blocks = tuple(
+                Block(tuple(each[i] for each in groups), self.targets, effort.draws, (*seed, i))
+                for i in range(effort.blocks)
             )
-            for index in range(effort.blocks)
-        )
-        return Ensemble(region, x, self.targets, hints, blocks, effort, self.map)
+            return Ensemble(region, x, self.targets, hints, blocks, effort, self.map)
+
+        if not effort.thorough:
+            return drawn()
+        for length in [2] if len(x) > MANY_RUNS else [effort.advances, 2 * effort.advances]:
+            fittings = lengthen(fittings, self.surrogates, effort.blocks, length, self.map)
+            if not r_hat(ensemble := drawn()) > AGREED:
+                break
+        return ensemble
 
     def leave_one_out(self, targets: Targets, states: int, count: int) -> Iterable[list[Values]]:
         """For each state, `Targets.values` from draws of each kept run given the other runs."""
         rng = np.random.default_rng([self.seed, self.memory.step, 6])
         inputs = {name: each[:, ~self.screening.aside] for name, each in self.data.inputs.items()}
-        groups = self._states(targets.forms, states, 0)
+        groups = [
+            sample_states(each, self.surrogates, states)
+            for each in self._fittings(targets.forms, 2).values()
+        ]
         for index in range(states):
             draws: dict[str, Array] = {}
             for state in (group[index] for group in groups):
@@ -149,24 +159,18 @@ class Model:
         wanted = {name for form in forms for name in form.values()}
         return [names for names in self.groups if not wanted.isdisjoint(names)]
 
-    def _states(self, forms: Iterable[Form], count: int, advances: int) -> list[list[State]]:
-        fits, seed = self.memory.fits, (self.seed, self.memory.step, 2)
-        tasks = [
-            (fits[key], self.surrogates, self.groups[names], count, advances, (*seed, key))
-            for names in self._needed(forms)
-            for key in [key_of(*names)]
-        ]
-        return list((self.map if advances else map)(sample_states, tasks))
+    def _fittings(self, forms: Iterable[Form], purpose: int) -> dict[int, Fitting]:
+        """Those of the groups that these forms need, by key. `purpose` sets their seeds apart."""
+        fits, seed = self.memory.fits, (self.seed, self.memory.step, purpose)
+        groups = {key_of(*names): self.groups[names] for names in self._needed(forms)}
+        return {key: Fitting(groups[key], fits.get(key, Fit()), (*seed, key)) for key in groups}
 
     def _fitted(self, forms: Iterable[Form]) -> "Model":
         """With the groups that these forms need brought up to date."""
-        memory, tasks = self.memory, {}
-        for names in self._needed(forms):
-            fit, group = memory.fits.get(key := key_of(*names), Fit()), self.groups[names]
-            if not fit.is_current(group):
-                tasks[key] = (fit, self.surrogates, group, (self.seed, memory.step, 1, key))
-        fits = dict(zip(tasks, self.map(refit, list(tasks.values())), strict=True))
-        return self._remembering(fits, {}, step=memory.step + bool(tasks))
+        fittings = self._fittings(forms, 1).items()
+        behind = {key: each for key, each in fittings if not each.fit.is_current(each.group)}
+        fits = dict(zip(behind, refit([*behind.values()], self.surrogates, self.map), strict=True))
+        return self._remembering(fits, {}, step=self.memory.step + bool(behind))
 
     def _remembering(self, fits: dict[int, Fit], choices: dict[int, int], **rest: int) -> "Model":
         fits, choices = {**self.memory.fits, **fits}, {**self.memory.choices, **choices}

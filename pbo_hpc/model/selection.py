@@ -31,7 +31,7 @@ def try_scale(
 ) -> tuple[Fit, dict[str, Array]]:
     """Bring a chain that serves only this comparison up to date, and find each output's error."""
     fit, surrogate, group, values, judged, seed = task
-    rng, chain = np.random.default_rng(seed), fit.chains.get("gp") if fit.holds(group) else None
+    rng, chain = np.random.default_rng(seed), fit.chains["gp"][0] if fit.holds(group) else None
     with one_thread():
         for _ in range(1 if chain is None else 2):
             chain = surrogate.advance(group.x, group.y, chain, rng)
@@ -44,7 +44,7 @@ def try_scale(
         pooled = np.concatenate([each[name][parts] for each in draws], axis=1)
         by_part = log_errors(pooled.transpose(1, 0, 2)[..., judged], observed[parts][:, judged])
         errors[name] = by_part.mean(axis=0)
-    return Fit.of({"gp": chain}, np.zeros(1), group), errors
+    return Fit.of({"gp": chain[None]}, np.zeros(1), group), errors
 
 
 def log_errors(draws: Array, observed: Array) -> Array:

@@ -57,8 +57,17 @@ class Surrogate(Protocol):
     def joint(self) -> bool:
         """Whether it takes several outputs at once, and `Sites` in place of `x`."""
 
-    def advance(self, x: Any, y: Array, chain: Array | None, rng: np.random.Generator) -> Array:
-        """New states, carrying on from `chain`; from cold if that is None or does not fit."""
+    @property
+    def chains(self) -> int:
+        """How many independent chains it is to have."""
+
+    def advance(
+        self, x: Any, y: Array, chain: Array | None, rng: np.random.Generator, length: int = 1
+    ) -> Array:
+        """New states, carrying on from `chain`; from cold if that is None or does not fit.
+
+        `length` multiplies their number and the work. It is 1 for a decision.
+        """
 
     def condition(self, x: Any, y: Array, state: Array) -> Posterior:
         """The posterior at one row of a chain."""

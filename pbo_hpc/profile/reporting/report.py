@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pbo_hpc.model.convergence import r_hat
 from pbo_hpc.model.ensemble import Ensemble
 from pbo_hpc.model.model import Model
 from pbo_hpc.profile.method_parts import Method
@@ -32,6 +33,10 @@ class Report:
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng([self.model.seed, self.model.memory.step, 5])
+
+    @cached_property
+    def r_hat(self) -> float:
+        return r_hat(self.ensemble)
 
     @cached_property
     def modelled(self) -> Slices:

@@ -38,7 +38,7 @@ class Density:
         self.by_rough, self.by_stretch, self.by_r2 = (runs.seen.weigh(s, of_kernel) for s in slopes)
         self.factor = factorize(self.kernel, self.trend, at, runs.seen)
         self.transform = runs.transform(at)
-        self.g = g = runs.seen.centred(np.atleast_2d(self.transform.forward(runs.u)))
+        self.g = g = runs.seen.centred(np.atleast_2d(runs.transformed(self.transform)))
         self.alpha = lapack.dpotrs(self.factor, self.g.T, lower=True)[0].T
         self.tau2 = (self.g * self.alpha).sum(axis=1) / len(self.factor)
         likelihood = (
@@ -134,6 +134,7 @@ class Density:
     def _transform_derivatives(self) -> tuple[Array, Array]:
         """Those of the centred g and of the log Jacobian, by the logarithms of the gaps."""
         moved, log_slope = self.transform.derivatives(self.runs.u)
-        gaps = self.parameters.gaps
-        centred = moved - moved.sum(axis=1, keepdims=True) / len(self.factor)
-        return gaps[:, None] * centred, gaps * log_slope.sum(axis=1)
+        gaps, seen = self.parameters.gaps, self.runs.seen
+        if self.runs.rates is not None:
+            moved = np.where(seen.is_value, moved, self.g[0] * log_slope)
+        return gaps[:, None] * seen.centred(moved), gaps * log_slope.sum(axis=1)

@@ -38,16 +38,13 @@ NEGLIGIBLE = 1e-4  # a direction with less than this share of one part's varianc
 
 
 class PathwisePosterior(Posterior):
-    """The GP or deep GP at fixed parameters, conditioned on the runs.
+    """The GP or deep GP at fixed parameters, conditioned on the runs."""
 
-    `widening` multiplies the spread of the draws.
-    """
-
-    def __init__(self, runs: Runs, parameters: Parameters, widening: float = 1.0) -> None:
-        self.runs, self.parameters, self.widening = runs, parameters, widening
+    def __init__(self, runs: Runs, parameters: Parameters) -> None:
+        self.runs, self.parameters = runs, parameters
         self.latent = parameters.warp @ runs.features
         self.transform = runs.transform(parameters)
-        g = self.transform.forward(runs.u)
+        g = runs.transformed(self.transform)
         self.centre, self.g = runs.seen.centre(g), runs.seen.centred(g)
 
     @cached_property
@@ -103,7 +100,7 @@ class PathwisePosterior(Posterior):
 
     def leave_one_out(self, count: int, rng: np.random.Generator) -> Array:
         precision, loadings = invert(self.factor).diagonal(), self._loadings()
-        mean = self.transform.forward(self.runs.u) - solve(self.factor, self.g.T).T / precision
+        mean = self.runs.transformed(self.transform) - solve(self.factor, self.g.T).T / precision
         spread = self._scales(count, rng)[:, None] / np.sqrt(precision)
         errors = spread * rng.standard_normal((loadings.shape[1], *spread.shape))
         g = np.tensordot(loadings, errors, 1) + mean[..., None, :]
@@ -127,7 +124,7 @@ class PathwisePosterior(Posterior):
         return sizes * loadings / (np.linalg.norm(loadings, axis=1, keepdims=True) + 1e-300)
 
     def _scales(self, count: int, rng: np.random.Generator) -> Array:
-        return self.widening * student.scale_factors(len(self.factor), count, rng)
+        return student.scale_factors(len(self.factor), count, rng)
 
 
 @dataclass(frozen=True)

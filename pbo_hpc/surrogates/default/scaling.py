@@ -27,7 +27,8 @@ def typical_parts(y: Array) -> Array:
 class Runs:
     """The data, scaled so that the settings lie in [0, 1].
 
-    So do the outputs `u` if there is one a run, and they get a sampled transform. Several parts are
+    So do the outputs `u` if there is one a run, and they get a sampled transform. The row of a
+    derivative then has its run's value in `u`, and the derivative in `rates`. Several parts are
     taken as they are. Their likelihood is the mean of each one's, times `independent`.
     """
 
@@ -38,19 +39,23 @@ class Runs:
     seen: Observations
     u: Array
     floors: Array
+    rates: Array | None = None
     independent: float = 1.0  # how many independent parts they are worth
 
     @classmethod
     def scale(cls, x: Array | Sites, y: Array) -> "Runs":
-        """Derivatives need y of two axes, as they do not go through the sampled transform."""
+        """A run's derivatives follow its value."""
         seen = Observations.of(x, y)
         corner = seen.sites.x.min(axis=0, initial=0.0)
         sides = seen.sites.x.max(axis=0, initial=1.0) - corner
         if y.ndim == 2:
             return cls(corner, sides, 0.0, 1.0, seen, y, np.zeros(2))
-        spread = float(np.ptp(y))
-        u = (y - y.min()) / (spread or 1.0)
-        return cls(corner, sides, y.min(), spread, seen, u, least_gaps(u))
+        values = y[np.maximum.accumulate(np.arange(len(y)) * (seen.is_value > 0))]
+        lowest, spread = values.min(), float(np.ptp(values))
+        u = (values - lowest) / (spread or 1.0)
+        rates = y / (spread or 1.0) if seen.sites.derivatives else None
+        floors = least_gaps(u[seen.is_value > 0])
+        return cls(corner, sides, lowest, spread, seen, u, floors, rates)
 
     @cached_property
     def features(self) -> Array:
@@ -73,13 +78,21 @@ class Runs:
         u, independent = self.u[..., kept], 1.0
         if u.ndim == 2 and np.ptp(u := u[typical_parts(u)], axis=1).all():
             independent = len(u) ** 2 / np.square(np.corrcoef(u)).sum()  # participation ratio
-        return replace(self, seen=seen.take(kept), u=u, independent=independent)
+        rates = None if self.rates is None else self.rates[kept]
+        return replace(self, seen=seen.take(kept), u=u, rates=rates, independent=independent)
 
     def features_at(self, points: Array) -> Array:
         return basis((points - self.corner) / self.sides)
 
     def transform(self, parameters: Parameters) -> Transform | Identity:
         return Identity() if self.u.ndim == 2 else Transform(*(self.floors + parameters.gaps))
+
+    def transformed(self, transform: Transform | Identity) -> Array:
+        """g, with derivatives by the chain rule."""
+        g = transform.forward(self.u)
+        if self.rates is None:
+            return g
+        return np.where(self.seen.is_value, g, self.rates * np.exp(transform.log_slope(self.u)))
 
     def output(self, parameters: Parameters, g: Array) -> Array:
         """From transformed values (parts, count, points) back to draws of y."""

@@ -6,6 +6,10 @@ With u the output scaled to [0, 1] over the runs,
 
 A small `below` gives a logarithm, for outputs that span decades. A small `above` gives its mirror
 image, for wells in a plateau. When both are large, g is a straight line.
+
+No run says what g is like below the best one. There the formula would either rule out anything past
+its pole, or turn a small fall of g into a huge one of u. So it goes on as a straight line, from
+where its slope is about twice or half that at the best run.
 """
 
 from dataclasses import dataclass
@@ -39,7 +43,11 @@ class Transform:
         return np.log((u + self.below) / (1 - u + self.above))
 
     def inverse(self, g: Array) -> Array:
-        return (1 + self.below + self.above) * logistic(g.ravel()).reshape(g.shape) - self.below
+        u = (1 + self.below + self.above) * logistic(g.ravel()).reshape(g.shape) - self.below
+        end = -np.array(min(self.below / 2, 1 + self.above))
+        if (past := u < end).any():
+            u[past] = end + (g[past] - self.forward(end)) / np.exp(self.log_slope(end))
+        return u
 
     def log_slope(self, u: Array) -> Array:
         """log dg/du, the Jacobian's share of the likelihood."""

@@ -80,14 +80,20 @@ class PublishedGP:
     warm_sweeps: int = 16
     states: int = STATES
     joint = False
+    chains = 1
 
-    def advance(self, x: Array, y: Array, chain: Array | None, rng: np.random.Generator) -> Array:
+    def advance(
+        self, x: Array, y: Array, chain: Array | None, rng: np.random.Generator, length: int = 1
+    ) -> Array:
         layer = Layer.over(x)
         if chain is not None and chain.shape[1] == x.shape[1]:
-            theta, kept = chain[-1].copy(), _kept(self.warm_sweeps, self.states, burn=False)
+            theta, kept = (
+                chain[-1].copy(),
+                _kept(self.warm_sweeps, self.states, length, burn=length > 1),
+            )
         else:
             theta = np.full(x.shape[1], FIRST_THETA)
-            kept = _kept(self.cold_sweeps, self.states, burn=True)
+            kept = _kept(self.cold_sweeps, self.states, length, burn=True)
 
         def log_likelihood(column: int, value: float) -> float:
             trial = theta.copy()
@@ -186,14 +192,17 @@ class PublishedDeepGP:
     warm_sweeps: int = 40
     states: int = STATES
     joint = False
+    chains = 1
 
-    def advance(self, x: Array, y: Array, chain: Array | None, rng: np.random.Generator) -> Array:
+    def advance(
+        self, x: Array, y: Array, chain: Array | None, rng: np.random.Generator, length: int = 1
+    ) -> Array:
         state = None if chain is None else _DeepState.unpack(x, chain[-1])
         if state is None:
             state = _DeepState(x, FIRST_THETA, np.full(x.shape[1], FIRST_THETA), x.T.copy())
-            kept = _kept(self.cold_sweeps, self.states, burn=True)
+            kept = _kept(self.cold_sweeps, self.states, length, burn=True)
         else:
-            kept = _kept(self.warm_sweeps, self.states, burn=False)
+            kept = _kept(self.warm_sweeps, self.states, length, burn=length > 1)
         layer, states = Layer.over(x), []
         for keep in kept:
             state.sweep(layer, y, rng)
@@ -209,8 +218,9 @@ class PublishedDeepGP:
         return VecchiaPosterior(deep.latent.T / length, y, lambda points: kriging(points) / length)
 
 
-def _kept(sweeps: int, states: int, burn: bool) -> Array:
+def _kept(sweeps: int, states: int, length: int, burn: bool) -> Array:
     """For each sweep, whether to keep its state. Burning discards the first half."""
+    sweeps, states = length * sweeps, length * states
     kept = np.zeros(sweeps, dtype=bool)
     kept[np.linspace(sweeps - 1, sweeps // 2 if burn else 0, states, False, dtype=int)] = True
     return kept
