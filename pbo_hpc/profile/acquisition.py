@@ -22,9 +22,7 @@ from pbo_hpc.surrogates.base import Array
 
 TRIED = 400  # candidates considered for the run
 NODES = ((-2.3, 0.03), (-1.0, 0.3), (1.0, 0.3), (2.3, 0.03))  # values of Z, and their weights
-# One step of foresight undervalues a new basin, which later runs can descend. So Z is stretched,
-# by this much at first and by nothing when the budget ends.
-BOLDNESS = 1.5
+ROOM = 2.0  # how many times its depth a slice's draws may rise, before they are compressed
 SMALL = 0.2  # of the profile's greatest size; a smaller value gives its slice no more weight
 FAR_OUTSIDE = 10.0  # deviations past a limit, beyond which the penalty grows no more
 REACH = 0.4  # along the control; correlations beyond it are mostly chance
@@ -32,7 +30,7 @@ REACH = 0.4  # along the control; correlations beyond it are mostly chance
 
 def acquire(situation: Situation, rng: np.random.Generator) -> tuple[int, int]:
     values, weights, worth = _penalized(situation)
-    draws = _capped(values)
+    draws = _compressed(_capped(values))
     count, slices, width = draws.shape
     mean = draws.mean(axis=0)
     spread = (draws - mean).reshape(count, -1).astype(np.float32)
@@ -41,8 +39,7 @@ def acquire(situation: Situation, rng: np.random.Generator) -> tuple[int, int]:
     shifts = (spread.T @ surprises / count).reshape(slices, width, -1)
 
     excess = (mean - mean.min(axis=1, keepdims=True)).astype(np.float32)[:, :, None]
-    boldness = 1 + BOLDNESS * (1 - situation.spent)
-    knowledge = -sum(weight * (excess + z * boldness * shifts).min(axis=1) for z, weight in NODES)
+    knowledge = -sum(weight * (excess + z * shifts).min(axis=1) for z, weight in NODES)
 
     recommended = np.arange(slices), mean.argmin(axis=1)
     there = draws[:, *recommended]
@@ -90,6 +87,18 @@ def _deviations_left(there: Array, tried: Array) -> Array:
         (each - each.mean(axis=0)) / (each.std(axis=0) + 1e-30) for each in (there, tried)
     )
     return np.sqrt(np.maximum(1 - (first.T @ second / len(there)) ** 2, 0))
+
+
+def _compressed(draws: Array) -> Array:
+    """The draws with their upper tails on a logarithmic scale.
+
+    A linear update takes a wide spread for a chance of being low, even if all of that spread is on
+    the high side. A slice's depth is how far its minimum may lie below its best median.
+    """
+    best = np.median(draws, axis=0).min(axis=1)
+    room = ROOM * (best - np.quantile(draws.min(axis=2), 0.16, axis=0))[:, None] + 1e-12
+    above = np.maximum(draws - best[:, None], 0)
+    return draws - above + room * np.log1p(above / room)
 
 
 def _capped(draws: Array) -> Array:

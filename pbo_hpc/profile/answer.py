@@ -1,12 +1,10 @@
 """The default method's answer in each slice: a setting to recommend, its value and the band.
 
-The recommended setting has the lowest posterior mean of those that keep safely within the limits,
-and the value is the median there. The band runs from the lower quantile of the draws' own minima to
-the upper quantile at the recommended setting. So it holds both the profile and what that setting
-will really give.
+The recommended setting has the lowest posterior mean of those that keep safely within the limits.
+The value is the median there, less the improvement on that setting which most draws agree on. The
+band reaches up to the 97.5% quantile at that setting, and down until it holds 95% of the draws' own
+minima. So it holds both the profile and what that setting will really give.
 """
-
-from dataclasses import replace
 
 import numpy as np
 
@@ -21,6 +19,10 @@ from pbo_hpc.surrogates.base import Array
 LAST_STEPS = 5
 OTHER_BASIN = 0.15  # settings that differ by more in some input are polished separately
 SURE = 0.9  # where no setting is safe, the safest is recommended only with this chance or more
+MISSES = 0.05  # the share of the draws' minima that the band leaves out
+# Draws dip below the truth wherever there are no runs, so their median minimum is too low. The value
+# counts the improvement that all but this share of them find.
+DISSENT = 1 / 6
 UNSAFE = 1e6  # above any standardized objective
 
 
@@ -172,8 +174,10 @@ def _summarize(ensemble: Ensemble, settings: Array, minima: Array, minimizers: A
     draws = ensemble.draw(settings)
     feasible = ensemble.region.chance(settings) >= FAIR
     feasible &= (draws[1:] >= 0).all(axis=0).mean(axis=0) >= SURE
-    least, value, upper = np.quantile(draws[0], [0.025, 0.5, 0.975], axis=0)
-    lower = np.fmin(finite_quantiles(minima, 0.025), least)
-    slices = Slices(settings, value, lower, upper, minima, minimizers)
-    value, lower, upper = np.where(feasible, slices.band, np.nan)
-    return replace(slices, value=value, lower=lower, upper=upper)
+    least, expected, upper = np.quantile(draws[0], [MISSES / 2, 0.5, 1 - MISSES / 2], axis=0)
+    below = np.maximum(MISSES - (minima > upper).mean(axis=0), MISSES / 2)
+    lower = np.fmin(finite_quantiles(minima, below), least)
+    there = draws[0] if len(minima) == draws.shape[1] else _followed(ensemble, draws[0])
+    value = expected - np.quantile(np.maximum(there - minima, 0), DISSENT, axis=0)
+    value, lower, upper = np.where(feasible, [np.maximum(value, lower), lower, upper], np.nan)
+    return Slices(settings, value, lower, upper, expected, minima, minimizers)

@@ -1,7 +1,7 @@
 """The profile in slices of the control, in the model's units: standardized, and lower is better."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,6 +19,7 @@ class Slices:
     value: Array  # (slices,), NaN where nothing is feasible, as are the next two
     lower: Array
     upper: Array
+    expected: Array  # (slices,): the median at the settings
     minima: Array  # (draws, slices), infinite where a draw has nothing feasible
     minimizers: Array  # (draws, slices, dim)
 
@@ -31,9 +32,13 @@ class Slices:
         return np.array([self.value, self.lower, self.upper])
 
     def take(self, rows: Array | Sequence[int]) -> "Slices":
-        by_slice = (self.settings, self.value, self.lower, self.upper)
-        settings, value, lower, upper = (each[rows] for each in by_slice)
-        return Slices(settings, value, lower, upper, self.minima[:, rows], self.minimizers[:, rows])
+        by_draw = ("minima", "minimizers")
+        return Slices(
+            **{
+                name: each[:, rows] if name in by_draw else each[rows]
+                for name, each in vars(self).items()
+            }
+        )
 
     def around(self, place: float) -> tuple["Slices", Array]:
         """The slices on either side of a control value, and each one's share in interpolating."""
@@ -48,10 +53,11 @@ def lowest(values: Array, candidates: Array) -> tuple[Array, Array]:
     return values.min(axis=2), candidates[np.arange(len(candidates)), values.argmin(axis=2)]
 
 
-def finite_quantiles(values: Array, level: float) -> Array:
+def finite_quantiles(values: Array, level: Array | float) -> Array:
     """Of each column's finite values; NaN if it has none."""
     columns = (column[np.isfinite(column)] for column in values.T)
-    return np.array([np.quantile(each, level) if len(each) else np.nan for each in columns])
+    pairs = zip(columns, np.broadcast_to(level, values.shape[1]), strict=True)
+    return np.array([np.quantile(each, at) if len(each) else np.nan for each, at in pairs])
 
 
 def heed_runs(slices: Slices, model: Model, space: Space) -> Slices:
@@ -68,16 +74,17 @@ def heed_runs(slices: Slices, model: Model, space: Space) -> Slices:
     usable &= np.abs(space.rounded(model.x) - model.x).max(axis=1) < 1e-9
     apart = np.abs(model.x[:, space.CONTROL] - slices.grid[:, None])
     settings, (value, lower, upper) = slices.settings.copy(), slices.band
+    expected = np.where(np.isnan(value), np.nan, slices.expected)
     for index, run in np.argwhere((apart < 1e-9) & usable & ~screening.aside):
         repeats = (np.abs(model.x - model.x[run]).max(axis=1) < 1e-9) & ~screening.aside
         repeats &= model.runs.level == 0
-        if usable[repeats].all() and not (seen := values[repeats].mean()) >= value[index]:
-            settings[index], value[index] = model.x[run], seen
+        if usable[repeats].all() and not (seen := values[repeats].mean()) >= expected[index]:
+            settings[index], expected[index] = model.x[run], seen
+            value[index] = np.fmin(value[index], seen)
             if np.isnan(upper[index]):
                 lower[index] = finite_quantiles(slices.minima[:, [index]], 0.025)[0]
     doubted = np.where((apart <= NEAR) & usable & screening.in_doubt, values, np.inf).min(axis=1)
     unknown = 0.0 if np.ptp(targets.observed[0]) else 1.0
     lower = np.minimum(np.fmin(lower, value) - unknown, doubted)
-    return replace(
-        slices, settings=settings, value=value, lower=lower, upper=np.fmax(upper, value) + unknown
-    )
+    upper = np.fmax(upper, expected) + unknown
+    return Slices(settings, value, lower, upper, expected, slices.minima, slices.minimizers)

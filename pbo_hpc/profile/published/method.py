@@ -34,7 +34,7 @@ def summarize(draws: Array, candidates: Array) -> Slices:
     likely = chance >= LIKELY
     value, lower, upper = np.where(likely.any(axis=1), _minima(draws), np.nan)
     settings = candidates[np.arange(len(candidates)), np.where(likely, mean, np.inf).argmin(axis=1)]
-    return Slices(settings, value, lower, upper, *lowest(draws, candidates))
+    return Slices(settings, value, lower, upper, value, *lowest(draws, candidates))
 
 
 def answer_from(ensemble: Ensemble, candidates: Array) -> Slices:

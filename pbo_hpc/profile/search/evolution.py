@@ -22,6 +22,9 @@ SCATTERED, NEAR_RUNS, HINTS = 20, 16, 12  # starting points of each kind, in eac
 WIDEST, NARROWEST = 0.25, 0.02  # typical steps of the first round and of the last
 NEIGHBOURS = np.array([-3, -1, -1, 1, 1, 3])  # slices to borrow from, counted from this one
 STEPS = 4  # of the polish for a decision, where a random search is slow
+# For a decision, the draws are shrunk towards their mean, down to this share. That gives candidates
+# at every distance from the best setting, where whole draws would all explore.
+SHRUNK = 0.2
 FEW_DRAWS = 8  # with more parts than this, the mean is that of so many draws
 INFEASIBLE = 1e9  # above any standardized output
 
@@ -90,6 +93,7 @@ def _scorer(task: _Task) -> Score:
     # Each row's chance of working. A band must reach into what may fail; a run must not.
     own = block.needed[:followed] if task.effort.thorough else [task.region.runnable] * followed
     needed = np.array([SAFE, *own])[:, None]
+    shares = np.geomspace(1, 1 if task.effort.thorough else SHRUNK, followed)[:, None]
     which = np.arange(max(followed, FEW_DRAWS))[:, None] if block.parts > FEW_DRAWS else None
 
     def score(tries: Array) -> Array:
@@ -99,6 +103,7 @@ def _scorer(task: _Task) -> Score:
         centre = draws.mean(axis=1, keepdims=True)
         centre[1:] -= SAFETY * draws[1:].std(axis=1, keepdims=True)
         rows = np.concatenate([centre, draws[:, :followed]], axis=1)
+        rows[0, 1:] += (1 - shares) * (rows[0, 0] - rows[0, 1:])
         shortfall = np.maximum(-rows[1:], 0).sum(axis=0)
         shortfall += task.region.shortfall(points, needed)
         scores = np.where(shortfall > 0, INFEASIBLE * (1 + shortfall), rows[0])
