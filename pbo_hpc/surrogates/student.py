@@ -1,6 +1,7 @@
 """What follows from integrating a Gaussian process's variance τ² out under the prior 1 / τ².
 
-`white` holds the outputs after whitening by the covariance's Cholesky factor, runs last.
+`white` holds the outputs after whitening by the covariance's Cholesky factor, runs last. A proper
+prior is one more entry there, before the runs.
 """
 
 import numpy as np

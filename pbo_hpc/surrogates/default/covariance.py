@@ -20,6 +20,14 @@ def total_variance(parameters: Parameters) -> float:
     return 1 + parameters.rough + parameters.trend.sum()
 
 
+def prior_scale(parameters: Parameters, g: Array, seen: Observations) -> Array:
+    """The τ² at which the prior variance is that of the centred outputs g (parts, rows).
+
+    τ² has a scaled inverse χ² prior about this, with one degree of freedom: it counts as one run.
+    """
+    return np.square(g) @ seen.is_value / (seen.is_value.sum() * total_variance(parameters))
+
+
 def noise_variances(parameters: Parameters, seen: Observations) -> Array:
     own = parameters.nugget * seen.is_value + parameters.extras @ seen.noise_shares
     return own + JITTER * total_variance(parameters) * seen.jitter

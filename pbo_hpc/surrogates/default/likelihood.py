@@ -1,10 +1,10 @@
 """The log posterior density of θ, its gradient and its curvature.
 
-    log p(y | θ) = -½ log|K| - (n / 2) log(gᵀ K⁻¹ g) + Σ log g'(u) + constant
+    log p(y | θ) = -½ log|K| + ½ log s² - ½ (n + 1) log(gᵀ K⁻¹ g + s²) + Σ log g'(u) + constant
 
 K is the covariance among the runs, and g the transformed and centred output. The overall scale τ²
-is integrated out under the prior 1 / τ². Parts that share θ each have a τ² of their own, and their
-log likelihoods are averaged and weighted as `Runs` describes.
+is integrated out under its prior, about s². Parts that share θ each have a τ² of their own, and
+their log likelihoods are averaged and weighted as `Runs` describes.
 """
 
 import numpy as np
@@ -16,6 +16,8 @@ from pbo_hpc.surrogates.default.covariance import (
     factorize,
     invert,
     level_covariances,
+    prior_scale,
+    total_variance,
     trend_covariance,
 )
 from pbo_hpc.surrogates.default.prior import Prior
@@ -40,11 +42,12 @@ class Density:
         self.transform = runs.transform(at)
         self.g = g = runs.seen.centred(np.atleast_2d(runs.transformed(self.transform)))
         self.alpha = lapack.dpotrs(self.factor, self.g.T, lower=True)[0].T
-        self.tau2 = (self.g * self.alpha).sum(axis=1) / len(self.factor)
+        self.s2, freedom = prior_scale(at, g, runs.seen), len(self.factor) + 1
+        self.tau2 = ((g * self.alpha).sum(axis=1) + self.s2) / freedom
         likelihood = (
             self.transform.log_slope(runs.u).sum()
             - np.log(self.factor.diagonal()).sum()
-            - 0.5 * len(self.factor) * np.log(self.tau2).sum() / len(g)
+            + 0.5 * (np.log(self.s2) - freedom * np.log(self.tau2)).sum() / len(g)
         )
         self.value = float(runs.independent * likelihood - 0.5 * theta @ theta)
 
@@ -56,7 +59,8 @@ class Density:
         by_noise = G.diagonal().copy()
         G = seen.spread(seen.spread(G).T).T  # from here on, among the points
         for_trend = seen.weigh(G, self.of_trend)
-        by_total = for_trend.sum() + JITTER * (by_noise @ seen.jitter)
+        by_s2 = 1 - (self.s2 / self.tau2).sum() / len(self.s2)  # by its logarithm
+        by_total = for_trend.sum() + JITTER * (by_noise @ seen.jitter) - by_s2 / total_variance(at)
         kernel = [
             np.vdot(G, self.by_rough) + at.rough * by_total,
             np.vdot(G, self.by_stretch),
@@ -70,7 +74,10 @@ class Density:
             ]
             extras += np.tensordot(seen.level_slopes(at.extras), blocks, 3)
         moved, log_slope = self._transform_derivatives()
-        gaps = log_slope - moved @ self.alpha[0] / self.tau2[0]
+        values = self.g[0] * seen.is_value
+        gaps = log_slope + moved @ (
+            by_s2 * values / (values @ values) - self.alpha[0] / self.tau2[0]
+        )
         G *= self.by_r2
         warp = 2 * (self.latent * G.sum(axis=0) - self.latent @ G) @ features.T
         weights = warp[self.prior.node, self.prior.term]

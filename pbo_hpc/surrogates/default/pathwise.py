@@ -23,6 +23,7 @@ from pbo_hpc.surrogates.default.covariance import (
     invert,
     level_covariances,
     noise_variances,
+    prior_scale,
     solve,
     total_variance,
     trend_covariance,
@@ -57,6 +58,12 @@ class PathwisePosterior(Posterior):
     @cached_property
     def white(self) -> Array:
         return solve_triangular(self.factor, self.g.T, lower=True, check_finite=False).T
+
+    @cached_property
+    def _with_prior(self) -> Array:
+        """`white` (parts, 1 + rows), after the run that the prior of τ² counts as."""
+        s2 = prior_scale(self.parameters, np.atleast_2d(self.g), self.runs.seen)
+        return np.column_stack([np.sqrt(s2), np.atleast_2d(self.white)])
 
     def coefficients(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
         at, seen, loadings = self.parameters, self.runs.seen, self._loadings()
@@ -108,14 +115,15 @@ class PathwisePosterior(Posterior):
 
     def log_forecasts(self, first: int) -> Array:
         """With several parts, the mean over those that vary."""
-        density = student.log_forecasts(self.white, self.factor.diagonal(), first)
+        diagonal = np.append(1.0, self.factor.diagonal())
+        density = student.log_forecasts(self._with_prior, diagonal, 1 + first)
         density += self.transform.log_slope(self.runs.u[..., first:])
-        return np.atleast_2d(density)[self.runs.typical_parts()].mean(axis=0)
+        return density[self.runs.typical_parts()].mean(axis=0)
 
     def _loadings(self) -> Array:
         """L (parts, directions), with L Lᵀ close to n Σ and equal to it on the diagonal."""
         white = np.atleast_2d(self.white)
-        sizes = np.linalg.norm(white, axis=1, keepdims=True)
+        sizes = np.linalg.norm(self._with_prior, axis=1, keepdims=True)
         if len(white) == 1:
             return sizes
         left, singular, _ = svd(white / (sizes + 1e-300), full_matrices=False, check_finite=False)
@@ -124,7 +132,7 @@ class PathwisePosterior(Posterior):
         return sizes * loadings / (np.linalg.norm(loadings, axis=1, keepdims=True) + 1e-300)
 
     def _scales(self, count: int, rng: np.random.Generator) -> Array:
-        return student.scale_factors(len(self.factor), count, rng)
+        return student.scale_factors(1 + len(self.factor), count, rng)
 
 
 @dataclass(frozen=True)
