@@ -1,7 +1,8 @@
 """Bringing the chains up to date with the runs, and weighing one surrogate against the other.
 
-A surrogate earns weight by how well it predicted each run before it saw it. When runs arrive all
-at once, as imported ones do, the last fifth is held back for that purpose.
+The weights are those of the mixture that best predicted the recent runs before it saw them: stacking,
+after Yao et al. (2018). So a surrogate that is sharp, but at times far off, leaves the other a
+share. When runs arrive all at once, as imported ones do, the last fifth is held back for this.
 
 Each chain has a seed and is a task of its own, so any process can advance it.
 """
@@ -9,6 +10,7 @@ Each chain has a seed and is a task of its own, so any process can advance it.
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,9 +23,10 @@ from pbo_hpc.surrogates.base import Array, Posterior, Surrogate
 Map = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 Seed = tuple[int, ...]
 
-MEMORY = 0.9  # what is left of a score after one more run, so that the last ten or so count
+RECENT = 30  # runs whose forecasts count; the older, the less
+PRIOR_RUNS = 0.25  # credited to each surrogate, so that the first forecasts can't decide alone
+ITERATIONS = 50  # of expectation maximization, for the weights
 BEHIND = 1.15  # chains advance twice as far when the runs have grown by this factor
-LARGEST_MOVE = 4.0  # of the log odds by one run, so that a single odd run can't decide
 
 
 @dataclass(frozen=True)
@@ -40,20 +43,24 @@ class State:
 
 @dataclass(frozen=True)
 class Fit:
-    """The chains of one group's surrogates, and how each surrogate has scored."""
+    """The chains of one group's surrogates, and how well each surrogate has predicted."""
 
     chains: Mapping[str, Array] = field(default_factory=dict)  # each (chains, states, width)
-    scores: Array = field(default_factory=lambda: np.zeros(0))
+    forecasts: Array = field(default_factory=lambda: np.zeros((0, 1)))  # (runs, surrogates), logs
     seen: int = 0  # how many runs had succeeded when the chains last advanced
     digest: int = 0  # of those runs
 
-    @property
+    @cached_property
     def weights(self) -> dict[str, float]:
-        return dict(zip(self.chains, softmax(self.scores).tolist(), strict=True))
+        densities, weights = softmax(self.forecasts, axis=1), np.ones(len(self.chains))
+        counts = np.linspace(0, 1, RECENT + 1)[RECENT + 1 - len(densities) :]
+        for _ in range(ITERATIONS):
+            weights = PRIOR_RUNS + weights * ((counts / (densities @ weights)) @ densities)
+        return dict(zip(self.chains, (weights / weights.sum()).tolist(), strict=True))
 
     @classmethod
-    def of(cls, chains: Mapping[str, Array], scores: Array, group: Group) -> "Fit":
-        return cls(chains, scores, len(group.checksums), _digest(group, len(group.checksums)))
+    def of(cls, chains: Mapping[str, Array], forecasts: Array, group: Group) -> "Fit":
+        return cls(chains, forecasts, len(group.checksums), _digest(group, len(group.checksums)))
 
     def holds(self, group: Group) -> bool:
         """Chains that have seen other data, or far less, can be stuck where those put them."""
@@ -99,11 +106,11 @@ def refit(fittings: Sequence[Fitting], surrogates: Mapping[str, Surrogate], map:
         plans.append(_tasks(replace(each, fit=fit), surrogates, first, lengths))
     fits = []
     for each, results in zip(fittings, _carry_out(plans, map), strict=True):
-        scores = each.fit.scores if each.fit.holds(each.group) else np.zeros(len(surrogates))
-        forecasts = [np.vstack([forecast for _, forecast in results[name]]) for name in surrogates]
-        for run in np.transpose([logsumexp(rows, axis=0, b=1 / len(rows)) for rows in forecasts]):
-            scores = MEMORY * scores + np.maximum(run - run.max(), -LARGEST_MOVE)
-        fits.append(Fit.of(_chains(results), scores, each.group))
+        by_state = (np.vstack([forecast for _, forecast in results[name]]) for name in surrogates)
+        forecasts = np.transpose([logsumexp(rows, axis=0, b=1 / len(rows)) for rows in by_state])
+        if each.fit.holds(each.group):
+            forecasts = np.vstack([each.fit.forecasts, forecasts])
+        fits.append(Fit.of(_chains(results), forecasts[-RECENT:], each.group))
     return fits
 
 

@@ -28,7 +28,7 @@ class Memory:
         if self.choices:
             arrays["choices"] = np.array(list(self.choices.items()))
         for index, fit in enumerate(self.fits.values()):
-            arrays[f"scores_{index}"] = np.array([fit.seen, fit.digest, *fit.scores])
+            arrays[f"fit_{index}"] = np.array([fit.seen, fit.digest, *fit.forecasts.ravel()])
             arrays |= {f"chain_{index}_{name}": chain for name, chain in fit.chains.items()}
         return arrays
 
@@ -37,9 +37,9 @@ class Memory:
         step, chosen_at, *keys = map(int, arrays["step"])
         fits = {}
         for index, key in enumerate(keys):
-            seen, digest, *scores = arrays[f"scores_{index}"]
+            seen, digest, *forecasts = arrays[f"fit_{index}"]
             names = [name for name in ("gp", "dgp") if f"chain_{index}_{name}" in arrays]
             chains = {name: np.asarray(arrays[f"chain_{index}_{name}"]) for name in names}
-            fits[key] = Fit(chains, np.array(scores), int(seen), int(digest))
+            fits[key] = Fit(chains, np.reshape(forecasts, (-1, len(names))), int(seen), int(digest))
         choices = dict(np.reshape(arrays.get("choices", ()), (-1, 2)).tolist())
         return cls(step, fits, choices, chosen_at)

@@ -44,7 +44,7 @@ def try_scale(
         pooled = np.concatenate([each[name][parts] for each in draws], axis=1)
         by_part = log_errors(pooled.transpose(1, 0, 2)[..., judged], observed[parts][:, judged])
         errors[name] = by_part.mean(axis=0)
-    return Fit.of({"gp": chain[None]}, np.zeros(1), group), errors
+    return Fit.of({"gp": chain[None]}, Fit().forecasts, group), errors
 
 
 def log_errors(draws: Array, observed: Array) -> Array:

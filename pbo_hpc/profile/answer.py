@@ -22,7 +22,7 @@ SURE = 0.9  # where no setting is safe, the safest is recommended only with this
 MISSES = 0.05  # the share of the draws' minima that the band leaves out
 # Draws dip below the truth wherever there are no runs, so their median minimum is too low. The
 # value counts the improvement that all but this share of them find.
-DISSENT = 1 / 6
+DISSENT = 0.25
 UNSAFE = 1e6  # above any standardized objective
 
 
