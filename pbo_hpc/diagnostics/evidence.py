@@ -29,6 +29,7 @@ class Evidence:
     history: BandHistory
     checks: Mapping[str, "pd.DataFrame"]
     initial: int
+    r_hat: float = np.nan
 
     @cached_property
     def done_at_any_level(self) -> list[Run]:

@@ -1,7 +1,7 @@
 """Bringing the chains up to date with the runs, and weighing one surrogate against the other.
 
-The weights are those of the mixture that best predicted the recent runs before it saw them: stacking,
-after Yao et al. (2018). So a surrogate that is sharp, but at times far off, leaves the other a
+The weights are those of the mixture that best predicted the recent runs before it saw them. This is
+stacking (Yao et al. 2018): a surrogate that is sharp, but at times far off, leaves the other a
 share. When runs arrive all at once, as imported ones do, the last fifth is held back for this.
 
 Each chain has a seed and is a task of its own, so any process can advance it.

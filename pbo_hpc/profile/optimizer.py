@@ -40,7 +40,7 @@ class ProfileOptimizer:
         seed: the same seed and the same results give the same points.
         method: ``"auto"``, or the published ``"paper"``, ``"pei"``, ``"ei"`` or ``"lhs"``.
         surrogate: ``"auto"``, ``"gp"`` or ``"dgp"``.
-        map: runs blocks of posterior draws, like the built-in. It never changes the numbers.
+        map: runs chains and blocks of draws, like the built-in. It never changes the numbers.
     """
 
     def __init__(
@@ -234,6 +234,14 @@ class ProfileOptimizer:
             known = [self.objective, *self.reported]
             raise InputError(f"leave_one_out: '{name}' is not modelled; {suggest(name, known)}")
         return validation.leave_one_out(self._learner.model(), self._learner.ensemble(), name)
+
+    @one_thread()
+    def r_hat(self) -> float:
+        """How far the sampler's chains disagree in their predictions. Under 1.1 is good.
+
+        It is NaN for the published methods, which have one chain.
+        """
+        return self._learner.report().r_hat
 
     @one_thread()
     def outliers(self) -> list[int]:

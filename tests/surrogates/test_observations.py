@@ -34,6 +34,26 @@ def test_the_gradient_agrees_with_finite_differences():
     assert density(THETA).gradient() == pytest.approx(numeric, rel=1e-3, abs=1e-3)
 
 
+def test_derivatives_go_through_the_sampled_transform():
+    x, by = np.repeat(X[:8], 3, axis=0), np.resize([VALUE, 0, 1], 24)
+    sites, prior = Sites(x, 0 * by, by, 1, True), build_prior(2, True, 1, True)
+    runs, theta = Runs.scale(sites, observed(x, 0, by)), THETA[: prior.size] - 0.5
+    transform = runs.transform(prior.parameters(theta))
+
+    def g(points):
+        return transform.forward((observed(points, 0, VALUE) - runs.lowest) / runs.spread)
+
+    step = 1e-6 * (by[:, None] == np.arange(2))
+    expected = np.where(by == VALUE, g(x), (g(x + step) - g(x - step)) / 2e-6)
+    assert runs.transformed(transform) == pytest.approx(expected, rel=1e-6)
+
+    def value(theta):
+        return Density(prior, runs, theta).value
+
+    numeric = [(value(theta + h) - value(theta - h)) / 2e-4 for h in 1e-4 * np.eye(prior.size)]
+    assert Density(prior, runs, theta).gradient() == pytest.approx(numeric, rel=1e-3, abs=1e-3)
+
+
 def test_the_curvature_averages_to_the_fisher_information():
     here, rng = density(THETA), np.random.default_rng(0)
     excess = np.mean([here.curvature(rng) for _ in range(200)], axis=0) - np.eye(len(THETA))
@@ -61,7 +81,8 @@ def test_draws_at_each_level_have_the_exact_mean_and_covariance():
     y = observed(X, LEVEL, BY)
     centre = y[BY < 0].mean()
     g, weights = y - centre * (BY < 0), inverse @ joint[:24, 24:]
-    exact = (g @ inverse @ g / 22) * (joint[24:, 24:] - joint[24:, :24] @ weights)
+    scale = (g @ inverse @ g + np.var(y[BY < 0]) / (1 + at.rough + at.trend.sum())) / 23
+    exact = scale * (joint[24:, 24:] - joint[24:, :24] @ weights)
     deviation = np.sqrt(exact.diagonal())
 
     posterior, rng = PathwisePosterior(Runs.scale(SITES, y[None]), at), np.random.default_rng(1)

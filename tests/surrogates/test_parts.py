@@ -9,7 +9,7 @@ from pbo_hpc.surrogates.default.likelihood import Density
 from pbo_hpc.surrogates.default.pathwise import PathwisePosterior
 from pbo_hpc.surrogates.default.prior import build_prior
 from pbo_hpc.surrogates.default.scaling import Runs
-from tests.surrogates.test_pathwise import covariance
+from tests.surrogates.test_pathwise import covariance, mean_scale
 
 X = np.random.default_rng(0).random((25, 2))
 PRIOR = build_prior(2, True)
@@ -28,9 +28,10 @@ def test_draws_have_the_separable_mean_and_covariance(parts):
     inverse, across = np.linalg.inv(joint[:25, :25] + noise * np.eye(25)), joint[:25, 25:]
     centred = y - y.mean(axis=1, keepdims=True)
     mean = y.mean(axis=1, keepdims=True) + centred @ inverse @ across
-    exact = np.kron(
-        centred @ inverse @ centred.T / 23, joint[25:, 25:] - across.T @ inverse @ across
-    )
+    squares = centred @ inverse @ centred.T
+    factors = np.sqrt(mean_scale(at, centred, squares.diagonal()) / squares.diagonal())
+    among_parts = squares * np.outer(factors, factors)
+    exact = np.kron(among_parts, joint[25:, 25:] - across.T @ inverse @ across)
     deviation = np.sqrt(exact.diagonal())
 
     posterior, rng = PathwisePosterior(Runs.scale(X, y), at), np.random.default_rng(2)

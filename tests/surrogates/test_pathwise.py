@@ -37,6 +37,15 @@ def covariance(parameters, points):
     return kernel(features @ parameters.warp.T) + trend, parameters.nugget + JITTER * total
 
 
+def prior_scale(parameters, g):
+    return np.mean(g**2, axis=-1) / (1 + parameters.rough + parameters.trend.sum())
+
+
+def mean_scale(parameters, g, square):
+    """The posterior mean of τ², given gᵀ K⁻¹ g."""
+    return (square + prior_scale(parameters, g)) / (g.shape[-1] - 1)
+
+
 def transformed(posterior, y):
     u = (y - posterior.runs.lowest) / posterior.runs.spread
     return posterior.transform.forward(u) - posterior.centre
@@ -60,7 +69,7 @@ def test_gp_agrees_with_scikit_learn():
 
     points = np.random.default_rng(2).random((30, 3))
     mean, deviation = peer.predict(points, return_std=True)
-    deviation *= np.sqrt(posterior.g @ peer.alpha_ / (len(x) - 2))
+    deviation *= np.sqrt(mean_scale(at, posterior.g, posterior.g @ peer.alpha_))
     draws = pooled_draws(posterior, points)
     assert (np.abs(draws.mean(axis=0) - mean) < 0.06 * deviation).all()
     assert draws.std(axis=0) == pytest.approx(deviation, rel=0.06)
@@ -78,7 +87,8 @@ def test_draws_have_the_exact_mean_variance_and_covariance(runs, dim, deep, roug
     joint, noise = covariance(posterior.parameters, np.vstack([x, points]))
     among_runs = joint[:runs, :runs] + noise * np.eye(runs)
     weights = np.linalg.solve(among_runs, joint[:runs, runs:])
-    scale = posterior.g @ np.linalg.solve(among_runs, posterior.g) / (runs - 2)
+    square = posterior.g @ np.linalg.solve(among_runs, posterior.g)
+    scale = mean_scale(posterior.parameters, posterior.g, square)
     exact = scale * (joint[runs:, runs:] - joint[runs:, :runs] @ weights)
     deviation = np.sqrt(exact.diagonal())
 
@@ -101,7 +111,8 @@ def test_leave_one_out_matches_solving_without_the_run():
     joint, noise = covariance(posterior.parameters, x)
     joint += noise * np.eye(20)
     draws = transformed(posterior, posterior.leave_one_out(20_000, np.random.default_rng(0)))
-    scale = posterior.g @ np.linalg.solve(joint, posterior.g) / 18
+    square = posterior.g @ np.linalg.solve(joint, posterior.g)
+    scale = mean_scale(posterior.parameters, posterior.g, square)
     for run in range(20):
         rest = np.arange(20) != run
         weights = np.linalg.solve(joint[rest][:, rest], joint[rest, run])
@@ -113,13 +124,14 @@ def test_leave_one_out_matches_solving_without_the_run():
 
 
 def test_forecasts_and_density_agree_with_the_multivariate_t():
-    """Integrating τ² out under 1 / τ² is the limit of a t with no degrees of freedom."""
+    """Integrating τ² out under its prior gives a t with one degree of freedom."""
     x = qmc.LatinHypercube(2, rng=0).random(15)
     prior, runs = build_prior(2, True), Runs.scale(x, wavy(x))
 
     def log_evidence(posterior, count):
         joint, noise = covariance(posterior.parameters, x[:count])
-        law = multivariate_t(shape=joint + noise * np.eye(count), df=1e-9)
+        scale = prior_scale(posterior.parameters, posterior.g)
+        law = multivariate_t(shape=scale * (joint + noise * np.eye(count)), df=1)
         return law.logpdf(posterior.g[:count]) + posterior.transform.log_slope(runs.u[:count]).sum()
 
     gaps = []

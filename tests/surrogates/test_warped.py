@@ -5,10 +5,11 @@ import pytest
 from scipy import stats
 
 from pbo_hpc.surrogates.default import warped
-from pbo_hpc.surrogates.default.hmc import Walker, trajectory, whitener
+from pbo_hpc.surrogates.default.hmc import Sampler
 from pbo_hpc.surrogates.default.likelihood import Density
 from pbo_hpc.surrogates.default.prior import build_prior
 from pbo_hpc.surrogates.default.scaling import Runs
+from pbo_hpc.surrogates.default.transform import Transform
 from pbo_hpc.surrogates.default.warped import WarpedGP
 
 
@@ -25,8 +26,8 @@ def density_at(dim, deep, seed):
 
 def fitted_draws(deep, x, y, points):
     rng, surrogate = np.random.default_rng(0), WarpedGP(deep)
-    chain = surrogate.advance(x, y, None, rng)
-    return np.vstack([surrogate.condition(x, y, state).paths(50, rng)(points) for state in chain])
+    states = np.vstack([surrogate.advance(x, y, None, rng) for _ in range(surrogate.chains)])
+    return np.vstack([surrogate.condition(x, y, state).paths(50, rng)(points) for state in states])
 
 
 @pytest.mark.parametrize(("dim", "deep"), [(3, False), (4, True), (12, True)])
@@ -58,16 +59,22 @@ def test_hmc_recovers_a_skewed_correlated_distribution():
         gradient = np.array([3 - np.exp(first) + gap / 0.2, -gap / 0.2])
         return 3 * first - np.exp(first) - gap**2 / 2, gradient
 
-    root, p_values = whitener(np.array([[28.0, -25.0], [-25.0, 25.0]])), []
+    sampler, p_values = Sampler(target, lambda _: np.array([[28.0, -25.0], [-25.0, 25.0]]), 3), []
     for rng in map(np.random.default_rng, range(3)):
-        walker, samples = Walker(np.zeros(2), *target(np.zeros(2)), step=0.01), []
-        for index in range(6200):
-            walker = trajectory(target, walker, root, 3, 0.4 * (index < 200), rng)
-            samples.append(walker.position)
-        first, second = np.array(samples[200::4]).T
+        first, second = sampler.sample(np.zeros(2), 0.01, 200, 6000, rng)[0][::4].T
         tests = (np.exp(first), stats.gamma(3).cdf), (second - first, stats.norm(0, 0.2).cdf)
         p_values.append([stats.kstest(*test).pvalue for test in tests])
     assert (np.median(p_values, axis=0) > 0.01).all()
+
+
+@pytest.mark.parametrize(("below", "above"), [(0.01, 50.0), (50.0, 0.01), (3.0, 3.0)])
+def test_below_the_best_run_the_transform_has_no_pole_and_no_heavy_tail(below, above):
+    transform, u = Transform(below, above), np.linspace(-0.004, 1, 50)
+    assert transform.inverse(transform.forward(u)) == pytest.approx(u, abs=1e-9)
+    falls = np.geomspace(1e-3, 20, 200)
+    straight = -falls / np.exp(transform.log_slope(np.zeros(1)))
+    ratios = transform.inverse(transform.forward(np.zeros(1)) - falls) / straight
+    assert (ratios > 0.49).all() and (ratios < 2).all()
 
 
 def test_deep_gp_beats_the_gp_on_a_curved_cliff():

@@ -28,6 +28,7 @@ def gather_evidence(results: Results) -> Evidence:
         {} if snapshot.edit.tables else read_history(snapshot.ledger),
         {name: results.leave_one_out(name)[trusted] for name in names},
         optimizer.initial,
+        optimizer.r_hat(),
     )
 
 
@@ -38,6 +39,7 @@ def checks(evidence: Evidence) -> Section:
         "wide": evidence.hides_shape(),
         "convergence": _convergence(evidence),
         "predictions": [_predictions(evidence, name) for name in evidence.checks if evidence.done],
+        "r_hat": evidence.r_hat if np.isfinite(evidence.r_hat) else None,
         "weights": [(SURROGATES.get(name, name), weight) for name, weight in weights if weight],
     }
 
