@@ -1,9 +1,10 @@
 """The default method's answer in each slice: a setting to recommend, its value and the band.
 
 The recommended setting has the lowest posterior mean of those that keep safely within the limits.
-The value is the median there, less the improvement on that setting which most draws agree on. The
-band reaches up to the 97.5% quantile at that setting, and down until it holds 95% of the draws' own
-minima. So it holds both the profile and what that setting will really give.
+The value is the median there, less the improvement on that setting which most draws agree on, if
+that setting might itself give it. The band reaches up to the 97.5% quantile at that setting, and
+down until it holds 95% of the draws' own minima. So it holds both the profile and what that setting
+will really give.
 """
 
 import numpy as np
@@ -22,7 +23,7 @@ SURE = 0.9  # where no setting is safe, the safest is recommended only with this
 MISSES = 0.05  # the share of the draws' minima that the band leaves out
 # Draws dip below the truth wherever there are no runs, so their median minimum is too low. The
 # value counts the improvement that all but this share of them find.
-DISSENT = 0.25
+DISSENT = 1 / 3
 UNSAFE = 1e6  # above any standardized objective
 
 
@@ -179,5 +180,5 @@ def _summarize(ensemble: Ensemble, settings: Array, minima: Array, minimizers: A
     lower = np.fmin(finite_quantiles(minima, below), least)
     there = draws[0] if len(minima) == draws.shape[1] else _followed(ensemble, draws[0])
     value = expected - np.quantile(np.maximum(there - minima, 0), DISSENT, axis=0)
-    value, lower, upper = np.where(feasible, [np.maximum(value, lower), lower, upper], np.nan)
+    value, lower, upper = np.where(feasible, [np.maximum(value, least), lower, upper], np.nan)
     return Slices(settings, value, lower, upper, expected, minima, minimizers)

@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import minimize
 
 from pbo_hpc import ProfileOptimizer
-from pbo_hpc.model.ensemble import QUICK
+from pbo_hpc.model.ensemble import THOROUGH
 from pbo_hpc.profile.search import sqp
 from pbo_hpc.profile.search.evolution import search_slices
 
@@ -68,9 +68,9 @@ def test_each_followed_draw_gets_its_own_global_minimum():
     )
     for point in optimizer.ask(14):
         optimizer.tell(point, np.sin(9 * point["z"] + 2 * point["c"]))
-    ensemble, grid = optimizer._learner.ensemble(), np.linspace(0, 1, 10)
+    ensemble, grid = optimizer._learner.report().ensemble, np.linspace(0, 1, 10)
     found = search_slices(ensemble, grid, np.random.default_rng(0))
     dense = np.stack(np.meshgrid(grid, np.linspace(0, 1, 400), indexing="ij"), axis=-1)
-    followed = np.arange(QUICK.blocks * QUICK.draws) % QUICK.draws < QUICK.followed
+    followed = np.arange(THOROUGH.blocks * THOROUGH.draws) % THOROUGH.draws < THOROUGH.followed
     minima, exact = (ensemble.draw(each)[0, followed].min(axis=2) for each in (found, dense))
     assert np.mean(minima - exact < 1e-3) > 0.85

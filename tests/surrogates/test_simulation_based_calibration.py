@@ -8,21 +8,33 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from pbo_hpc.surrogates.default.covariance import total_variance
 from pbo_hpc.surrogates.default.likelihood import Density
+from pbo_hpc.surrogates.default.pathwise import PathwisePosterior
 from pbo_hpc.surrogates.default.prior import NUGGET, build_prior
 from pbo_hpc.surrogates.default.scaling import Runs
 from pbo_hpc.surrogates.default.warped import WarpedGP
-from tests.surrogates.test_pathwise import covariance
 
 RUNS = 12
 
 
+def simulate(prior, rng):
+    """The sampler is given standardized outputs, so others are passed over. That biases no rank."""
+    while True:
+        x = rng.random((RUNS, 2))
+        theta = rng.standard_normal(prior.size)
+        at = prior.parameters(theta)
+        runs = Runs.scale(x, np.zeros((1, RUNS)))
+        factor = PathwisePosterior(runs, at).factor
+        y = factor @ rng.standard_normal(RUNS) / np.sqrt(total_variance(at) * rng.chisquare(1))
+        if abs(y.mean()) < 0.3 and 0.8 < y.std() < 1.25:
+            return x, y[None], theta
+
+
 def ranks(deep, rng):
     """Those of some parameters, of the prior's density and of the likelihood; in (0, 1)."""
-    prior, surrogate, x = build_prior(2, deep), WarpedGP(deep), rng.random((RUNS, 2))
-    theta = rng.standard_normal(prior.size)
-    joint, noise = covariance(prior.parameters(theta), x)
-    y = (np.linalg.cholesky(joint + noise * np.eye(RUNS)) @ rng.standard_normal(RUNS))[None]
+    prior, surrogate = build_prior(2, deep), WarpedGP(deep)
+    x, y, theta = simulate(prior, rng)
     chain = surrogate.advance(x, y, surrogate.advance(x, y, None, rng), rng, length=3)
     runs = Runs.scale(x, y)
 
