@@ -51,8 +51,13 @@ class Targets:
         """Whether an optimum may lie on a limit or a kink, where a random search is slow."""
         return bool(self.problem.requirements) or has_kinks(self.problem.goal.tree)
 
+    @property
+    def zero(self) -> float:
+        """The standardized objective that is 0 in the user's units."""
+        return float(-self.centres[0] / self.sizes[0])
+
     def to_user(self, objective: Array) -> Array:
-        return self.centres[0] + self.sizes[0] * objective
+        return (objective - self.zero) * self.sizes[0] + 0.0
 
     def values(self, inputs: Values, draws: Mapping[str, Array]) -> list[dict[Any, Array]]:
         """For each expression, what its formula is to be evaluated with."""

@@ -14,7 +14,7 @@ from pbo_hpc.model.failures import FAIR, SAFE
 from pbo_hpc.model.threads import one_thread
 from pbo_hpc.profile.search.evolution import search_slices
 from pbo_hpc.profile.search.polish import SAFETY, polish_draws, polish_mean
-from pbo_hpc.profile.slices import Slices, finite_quantiles, lowest
+from pbo_hpc.profile.slices import Slices, finite_quantiles, keep_sign, lowest
 from pbo_hpc.surrogates.base import Array
 
 LAST_STEPS = 5
@@ -179,6 +179,9 @@ def _summarize(ensemble: Ensemble, settings: Array, minima: Array, minimizers: A
     below = np.maximum(MISSES - (minima > upper).mean(axis=0), MISSES / 2)
     lower = np.fmin(finite_quantiles(minima, below), least)
     there = draws[0] if len(minima) == draws.shape[1] else _followed(ensemble, draws[0])
-    value = expected - np.quantile(np.maximum(there - minima, 0), DISSENT, axis=0)
-    value, lower, upper = np.where(feasible, [np.maximum(value, least), lower, upper], np.nan)
+    value = np.maximum(
+        expected - np.quantile(np.maximum(there - minima, 0), DISSENT, axis=0), least
+    )
+    lower = keep_sign(ensemble.targets, expected, lower)
+    value, lower, upper = np.where(feasible, [np.maximum(value, lower), lower, upper], np.nan)
     return Slices(settings, value, lower, upper, expected, minima, minimizers)

@@ -85,7 +85,7 @@ def choose(
             best,
             spent,
             np.reshape(margins, (-1, *objective.shape)),
-            -targets.centres[0] / targets.sizes[0],
+            targets.zero,
         )
         if not np.isfinite(situation.draws).any():
             return

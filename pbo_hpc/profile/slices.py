@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pbo_hpc.model.model import Model
+from pbo_hpc.model.targets import Targets
 from pbo_hpc.space import Space
 from pbo_hpc.surrogates.base import Array
 
@@ -58,6 +59,15 @@ def finite_quantiles(values: Array, level: Array | float) -> Array:
     columns = (column[np.isfinite(column)] for column in values.T)
     pairs = zip(columns, np.broadcast_to(level, values.shape[1]), strict=True)
     return np.array([np.quantile(each, at) if len(each) else np.nan for each, at in pairs])
+
+
+def keep_sign(targets: Targets, value: Array, lower: Array) -> Array:
+    """The band's lower end, cut off at the user's 0 if every run and the value lie above that.
+
+    Such an output is far likelier to be a mass or a loss than to be about to change its sign.
+    """
+    above = (targets.observed[0] >= targets.zero).all() & (value >= targets.zero)
+    return np.where(above, np.maximum(lower, targets.zero), lower)
 
 
 def heed_runs(slices: Slices, model: Model, space: Space) -> Slices:

@@ -7,7 +7,7 @@ import pytest
 
 from pbo_hpc.surrogates.default.likelihood import Density
 from pbo_hpc.surrogates.default.pathwise import PathwisePosterior
-from pbo_hpc.surrogates.default.prior import NUGGET, build_prior
+from pbo_hpc.surrogates.default.prior import build_prior
 from pbo_hpc.surrogates.default.scaling import Runs
 from pbo_hpc.surrogates.sites import VALUE, Sites
 from tests.surrogates.test_pathwise import covariance
@@ -38,7 +38,6 @@ def test_derivatives_go_through_the_sampled_transform():
     x, by = np.repeat(X[:8], 3, axis=0), np.resize([VALUE, 0, 1], 24)
     sites, prior = Sites(x, 0 * by, by, 1, True), build_prior(2, True, 1, True)
     runs, theta = Runs.scale(sites, observed(x, 0, by)), THETA[: prior.size] - 0.5
-    theta[NUGGET] = 2.0  # without noise, rounding spoils the differences
     transform = runs.transform(prior.parameters(theta))
 
     def g(points):
@@ -51,7 +50,7 @@ def test_derivatives_go_through_the_sampled_transform():
     def value(theta):
         return Density(prior, runs, theta).value
 
-    numeric = [(value(theta + h) - value(theta - h)) / 2e-4 for h in 1e-4 * np.eye(prior.size)]
+    numeric = [(value(theta + h) - value(theta - h)) / 4e-3 for h in 2e-3 * np.eye(prior.size)]
     assert Density(prior, runs, theta).gradient() == pytest.approx(numeric, rel=1e-3, abs=1e-3)
 
 

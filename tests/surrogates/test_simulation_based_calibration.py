@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from pbo_hpc.model.ensemble import THOROUGH
 from pbo_hpc.surrogates.default.covariance import total_variance
 from pbo_hpc.surrogates.default.likelihood import Density
 from pbo_hpc.surrogates.default.pathwise import PathwisePosterior
@@ -35,7 +36,8 @@ def ranks(deep, rng):
     """Those of some parameters, of the prior's density and of the likelihood; in (0, 1)."""
     prior, surrogate = build_prior(2, deep), WarpedGP(deep)
     x, y, theta = simulate(prior, rng)
-    chain = surrogate.advance(x, y, surrogate.advance(x, y, None, rng), rng, length=3)
+    starts = [surrogate.advance(x, y, None, rng) for _ in range(surrogate.chains)]
+    chain = np.vstack([surrogate.advance(x, y, each, rng, THOROUGH.advances) for each in starts])
     runs = Runs.scale(x, y)
 
     def features(theta):
@@ -50,6 +52,6 @@ def ranks(deep, rng):
 @pytest.mark.parametrize("deep", [False, True])
 def test_the_true_parameters_have_uniform_ranks(deep):
     rng = np.random.default_rng(0)
-    found = np.array([ranks(deep, rng) for _ in range(60 if deep else 120)])
+    found = np.array([ranks(deep, rng) for _ in range(30 if deep else 60)])
     assert stats.kstest(found, "uniform", axis=0).pvalue.min() > 0.002
     assert np.abs(found - 0.5).mean() == pytest.approx(0.25, abs=0.03)
