@@ -90,7 +90,8 @@ def scored_profile(
     spend_budget(optimizer, problem, in_flight, np.random.default_rng(seed), method.parts)
     decision = (clock() - started) / max(1, problem.runs - optimizer.initial)
     profile = optimizer.profile(at=problem.truth()[0].tolist())
-    return score(problem, profile) | {"decision": decision, "seconds": clock() - started}, profile
+    scores = score(problem, profile) | {"decision": decision, "seconds": clock() - started}
+    return scores | {"r_hat": getattr(optimizer, "r_hat", lambda: np.nan)()}, profile
 
 
 def spend_budget(

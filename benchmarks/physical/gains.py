@@ -23,8 +23,9 @@ def gains(trials: pd.DataFrame, baselines: pd.DataFrame) -> pd.DataFrame:
     spans = {name: np.ptp(STUDIES[name].truth()[1]) for name in table.index}
     table["RMSE/span"] = own["rmse"].median() / pd.Series(spans)
     table["s/decision"] = own["decision"].median()
+    table["r_hat"] = own["r_hat"].median() if "r_hat" in trials else np.nan
     names = [name for name in STUDIES if name in table.index]
-    table = table.loc[names, [*GAINS.values(), "RMSE/span", *SHARES, "s/decision"]]
+    table = table.loc[names, [*GAINS.values(), "RMSE/span", *SHARES, "r_hat", "s/decision"]]
     helped = [name for name in names if STUDIES[name].parts_help]
     groups = {"parts help": helped, "others": [n for n in names if n not in helped], "all": names}
     means = {f"({title})": _mean(table.loc[rows]) for title, rows in groups.items() if rows}

@@ -51,7 +51,6 @@ def choose(
     acquire: Acquire,
     history: History,
     costs: Callable[[Array], Array],
-    spent: float,
     rng: np.random.Generator,
 ) -> Iterator[tuple[Array, int]]:
     """Candidates to run and their levels, each given the runs in flight and those before it.
@@ -83,7 +82,6 @@ def choose(
             np.where(admitted.reshape(shape), objective, np.inf),
             unused.reshape(shape),
             best,
-            spent,
             np.reshape(margins, (-1, *objective.shape)),
             targets.zero,
         )

@@ -154,11 +154,9 @@ class Learner:
         self._candidates = candidates = self.space.snap(self.method.search(ensemble, grid, rng))
         spaced = candidates[:, :: max(1, candidates.shape[1] // HINTS)]
         self._hints = spaced.reshape(-1, self.space.dim)
-        start = float(self.costs @ self._start.sizes())
-        spent = float(np.clip((self.spent - start) / max(1, self.runs - start), 0, 1))
         inset = self.method.inset
         costs = costs_by_setting(self.history, self.costs, self.runs - self.spent)
-        for point, level in choose(ensemble, candidates, acquire, self.history, costs, spent, rng):
+        for point, level in choose(ensemble, candidates, acquire, self.history, costs, rng):
             if is_new(point[None], known := self.history.known(level))[0]:
                 yield (
                     off_faces(point, inset, ensemble.region, known, rng) if inset else point,

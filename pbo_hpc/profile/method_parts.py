@@ -24,7 +24,6 @@ class Situation:
     objective: Array  # draws, infinite only where the inputs are ruled out or the solver fails
     open: Array  # (slices, width), False where a candidate is not to be run (again)
     best: float  # the lowest feasible output so far
-    spent: float  # the share of the runs after the initial design that have been started
     margins: Array = field(default_factory=lambda: np.empty((0, 1, 1, 1)))  # (limits, *draws)
     zero: float = 1e30  # where the objective is 0 in the user's units
 

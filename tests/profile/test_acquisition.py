@@ -19,13 +19,21 @@ def choice(draws, margins=None, closed=()):
     for index in closed:
         unused[index] = False
     limits = [] if margins is None else [margins[None]]
-    return acquire(Situation(GRID, draws, unused, 0.0, 1.0, *limits), np.random.default_rng(0))
+    return acquire(Situation(GRID, draws, unused, 0.0, *limits), np.random.default_rng(0))
 
 
 def test_a_close_rival_is_tried_before_a_hopeless_or_a_known_one():
     deviations = np.full((3, 3), 0.01)
     deviations[1] = 0.01, 1.0, 2.0
     assert choice(normal([0.0, 0.3, 20.0], deviations)) == (1, 1)
+
+
+def test_a_spread_that_is_all_on_the_high_side_is_no_chance_of_being_low():
+    draws = normal(
+        [0.0, 0.1, 0.0], np.array([[0.01, 0.01, 1.0], [0.01, 0.3, 1.0], [0.01, 0.01, 1]])
+    )
+    draws[:, :, 2] = 1 + np.exp(3 * draws[:, :, 2])
+    assert choice(draws) == (1, 1)
 
 
 def test_without_rivals_the_least_certain_recommendation_is_run():
@@ -47,7 +55,7 @@ def test_an_error_counts_more_where_the_profile_is_small():
     )
     unused, rng = np.ones((3, 3), dtype=bool), np.random.default_rng(0)
     assert choice(draws) == (2, 0)
-    assert acquire(Situation(GRID, draws, unused, 0.0, 1.0, zero=0.0), rng) == (0, 0)
+    assert acquire(Situation(GRID, draws, unused, 0.0, zero=0.0), rng) == (0, 0)
 
 
 def test_no_run_is_spent_where_nothing_can_be_feasible():

@@ -18,7 +18,7 @@ def choice(rule, draws=DRAWS, closed=(), best=0.0):
     unused = np.ones((3, 3), dtype=bool)
     for index in closed:
         unused[index] = False
-    return rule(Situation(np.linspace(0, 1, 3), draws, unused, best, 0.5), None)
+    return rule(Situation(np.linspace(0, 1, 3), draws, unused, best), None)
 
 
 def test_expected_improvement_is_the_integral():

@@ -161,6 +161,21 @@ def test_a_slice_is_never_worse_than_a_run_made_in_it():
     ).all()
 
 
+@pytest.mark.parametrize(("sense", "sign"), [("minimize", 1), ("maximize", -1)])
+def test_the_band_crosses_zero_only_where_the_estimate_does(sense, sign):
+    def profile(function, inputs):
+        optimizer = make(30, 0, **{"minimize": None, sense: "y"})
+        for c, z in zip(np.linspace(0, 1, 30), inputs, strict=True):
+            optimizer.tell({"c": c, "z": z}, sign * function(c, z))
+        return sign * optimizer.profile(AT)[["y", "y_lower", "y_upper"]]
+
+    rng = np.random.default_rng(0)
+    crease = profile(lambda c, z: abs(3 * z + c - 2) + 0.01, rng.random(30))
+    assert crease.min(axis=None) == 0
+    slope = profile(lambda c, z: z + 0.1 * c - 0.3, rng.uniform(0.31, 1, 30))
+    assert list(slope.y) == pytest.approx(0.1 * AT - 0.3, abs=0.02)
+
+
 def test_equal_outputs_leave_the_band_wide():
     optimizer = make(10, 10)
     spend(optimizer, lambda c, z: 3.0)
