@@ -4,6 +4,7 @@ import resource
 import time
 from collections.abc import Callable
 from functools import partial
+from timeit import repeat, timeit
 
 import numpy as np
 import pandas as pd
@@ -54,34 +55,43 @@ def time_steps(knowing: Callable[[int], ProfileOptimizer], total: int, steps: in
     return {"cold": seconds[0][1], "point": point, "whole": whole}
 
 
-def time_large(runs: int, dim: int) -> dict:
-    """Default decisions on many runs, and this process's peak memory. Every input matters."""
+def many_runs(runs: int, dim: int) -> tuple[np.ndarray, np.ndarray]:
+    """Every input matters."""
     x = qmc.LatinHypercube(dim, rng=0).random(runs)
-    y = stall6(x[:, :6]) + 0.1 * ((x[:, 6:] - 0.3 - 0.4 * x[:, :1]) ** 2).sum(axis=1)
-    time_decisions(x[:60], y[:60], 1)  # load the compiled code
+    return x, stall6(x[:, :6]) + 0.1 * ((x[:, 6:] - 0.3 - 0.4 * x[:, :1]) ** 2).sum(axis=1)
+
+
+def time_large(runs: int, dim: int) -> dict:
+    """Default decisions on many runs, and this process's peak memory."""
+    x, y = many_runs(runs, dim)
+    told(x[:10], y[:10], surrogate="gp").outliers()  # loads the compiled code
     seconds = time_decisions(x, y, 2)
     return seconds | {"gigabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20}
 
 
 def time_workers(x: np.ndarray, y: np.ndarray, repeats: int) -> pd.DataFrame:
-    """A whole `profile()` after one more run, by the wall clock. Its numbers must not change."""
+    """By the wall clock: a whole `profile()` after one more run, and a decision from cold."""
     earlier = told(x[:-1], y[:-1])
     earlier.outliers()  # fits the chains
-    seconds, profiles = {}, []
+    profiles, seconds = [], {}
+
+    def profile(on_workers: Callable) -> None:
+        optimizer = told(x, y, map=on_workers)
+        optimizer.restore(earlier.state())
+        profiles.append(optimizer.profile())
+
+    def decide(on_workers: Callable) -> None:
+        told(*many_runs(300, 20), map=on_workers).ask()
+
     for workers in (1, 2):
         with local_client(workers) as client:
-            on_workers, timings = partial(_map, client), []
-            for _ in range(1 + repeats):  # the first loads the workers' code
-                started = time.perf_counter()
-                optimizer = told(x, y, map=on_workers)
-                optimizer.restore(earlier.state())
-                profile = optimizer.profile()
-                timings.append(time.perf_counter() - started)
-        seconds[workers] = np.median(timings[1:])
-        profiles.append(profile)
-    pd.testing.assert_frame_equal(*profiles, check_exact=True)
-    table = pd.DataFrame(seconds.items(), columns=["workers", "profile(), s"])
-    return table.assign(**{"speed-up": seconds[1] / table["profile(), s"]})
+            jobs = [partial(job, partial(_map, client)) for job in (profile, decide)]
+            loading_and_repeats = repeat(jobs[0], number=1, repeat=1 + repeats)
+            seconds[workers] = np.median(loading_and_repeats[1:]), timeit(jobs[1], number=1)
+    pd.testing.assert_frame_equal(profiles[0], profiles[-1], check_exact=True)
+    table = pd.DataFrame({"job": ["profile(), 150 runs", "from cold, 20 inputs and 300 runs"]})
+    table = table.assign(**{"one worker, s": seconds[1], "two workers, s": seconds[2]})
+    return table.assign(**{"times faster": np.divide(seconds[1], seconds[2])})
 
 
 def _map(client: Client, function: Callable, tasks: list) -> list:

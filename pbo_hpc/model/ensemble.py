@@ -1,8 +1,9 @@
 """The posterior as a list of blocks. Each is a small task that any process can work out alone."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from pbo_hpc.surrogates.base import Array, Paths, Posterior
 
 CACHED = 200_000  # draws of parts worked on at a time, so that they stay in the processor's cache
 THINNING = 4
+LIGHT_RUNS, LIGHT_PARTS, BUNDLES = 300, 8, 4
+FEW_POINTS = {False: 500, True: 4000}  # by whether the blocks are light
 
 
 @dataclass(frozen=True)
@@ -148,20 +151,33 @@ class Ensemble:
     def space(self) -> Space:
         return self.region.space
 
+    @property
+    def _is_light(self) -> bool:
+        """Whether sending a block to a worker costs about as much as the work on it."""
+        return len(self.x) <= LIGHT_RUNS and self.blocks[0].parts <= LIGHT_PARTS
+
+    def share_out(self, function: Callable[[Any], Any], tasks: list[Any]) -> list[Any]:
+        """`map`, for one task a block. Light tasks travel in bundles."""
+        count = min(len(tasks), BUNDLES) if self._is_light else len(tasks)
+        edges = np.arange(count + 1) * len(tasks) // count
+        bundles = [(function, tasks[start:end]) for start, end in pairwise(edges)]
+        return [result for results in self.map(_work_through, bundles) for result in results]
+
     def thinned(self) -> "Ensemble":
         """With a share of the blocks, for rougher work."""
         return replace(self, blocks=self.blocks[::THINNING])
 
     def prepared(self) -> "Ensemble":
         """With each block's coefficients worked out once, for all the processes that need them."""
-        pairs = zip(self.blocks, self.map(_coefficients, list(self.blocks)), strict=True)
+        spread = map if self._is_light else self.map
+        pairs = zip(self.blocks, spread(_coefficients, list(self.blocks)), strict=True)
         return replace(self, blocks=tuple(replace(block, known=known) for block, known in pairs))
 
     def draw(self, points: Array, level: int = 0) -> Array:
         """The objective and the margins, (1 + limits, count, ...), at points (..., dim)."""
         flat = points.reshape(-1, points.shape[-1])
         # A few points cost less than sending the blocks to workers.
-        spread = self.map if len(flat) > 500 else map
+        spread = self.share_out if len(flat) > FEW_POINTS[self._is_light] else map
         draws = np.concatenate(
             list(spread(_draw, [(each, flat, level) for each in self.blocks])), axis=1
         )
@@ -173,6 +189,10 @@ def feasible_values(draws: Array, admitted: Array) -> Array:
     if len(draws) == 1 and admitted.all():
         return draws[0]
     return np.where(admitted & (draws[1:] >= 0).all(axis=0), draws[0], np.inf)
+
+
+def _work_through(bundle: tuple[Callable[[Any], Any], list[Any]]) -> list[Any]:
+    return list(map(*bundle))
 
 
 def _coefficients(block: Block) -> Sequence[Mapping[str, Array]]:

@@ -137,7 +137,7 @@ class Model:
             return drawn()
         for length in [2] if len(x) > MANY_RUNS else [effort.advances, 2 * effort.advances]:
             fittings = lengthen(fittings, self.surrogates, effort.blocks, length, self.map)
-            if not r_hat(ensemble := drawn()) > AGREED:
+            if not r_hat(ensemble := drawn().prepared()) > AGREED:
                 break
         return ensemble
 

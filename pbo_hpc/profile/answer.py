@@ -144,7 +144,9 @@ def _with_own_minima(ensemble: Ensemble, settings: Array, found: Array) -> Slice
         (block, ensemble.region, settings, found[:, index], _iterations(ensemble, 4) // 2 + 2)
         for index, block in enumerate(ensemble.blocks)
     ]
-    minima, minimizers = map(np.concatenate, zip(*ensemble.map(_own_minima, tasks), strict=True))
+    minima, minimizers = map(
+        np.concatenate, zip(*ensemble.share_out(_own_minima, tasks), strict=True)
+    )
     return _summarize(ensemble, settings, minima, minimizers)
 
 

@@ -99,7 +99,7 @@ class Learner:
         if self._report is None:
             # No hints: a reported answer must not depend on whether a decision came before it.
             ensemble = self.model().ensemble(self._region(), self._hints[:0], THOROUGH)
-            self._report = Report(self.method, self.model(), ensemble.prepared())
+            self._report = Report(self.method, self.model(), ensemble)
         return self._report
 
     def restore_report(self, arrays: Mapping[str, Array]) -> None:

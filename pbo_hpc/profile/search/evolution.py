@@ -48,7 +48,7 @@ def search_slices(ensemble: Ensemble, grid: Array, rng: np.random.Generator) -> 
         _Task(block, region, _starts(ensemble, grid, rng), effort, int(rng.integers(2**63)))
         for block in ensemble.blocks
     ]
-    return np.concatenate(list(ensemble.map(_search, tasks)), axis=1)
+    return np.concatenate(ensemble.share_out(_search, tasks), axis=1)
 
 
 def _starts(ensemble: Ensemble, grid: Array, rng: np.random.Generator) -> Array:
