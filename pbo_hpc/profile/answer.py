@@ -184,6 +184,9 @@ def _summarize(ensemble: Ensemble, settings: Array, minima: Array, minimizers: A
     value = np.maximum(
         expected - np.quantile(np.maximum(there - minima, 0), DISSENT, axis=0), least
     )
-    lower = keep_sign(ensemble.targets, expected, lower)
+    # No draw on a log scale reaches 0. Where even the value's size is in doubt, the band does.
+    zero = ensemble.targets.zero
+    vague = (expected > zero) & (upper - expected > expected - zero)
+    lower = keep_sign(ensemble.targets, expected, np.where(vague, np.fmin(lower, zero), lower))
     value, lower, upper = np.where(feasible, [np.maximum(value, lower), lower, upper], np.nan)
     return Slices(settings, value, lower, upper, expected, minima, minimizers)

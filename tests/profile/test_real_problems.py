@@ -150,6 +150,25 @@ def test_a_narrow_valley_that_one_run_found_is_followed_along_the_control():
     assert (profile.y_lower <= valley(AT, 0.8)).all()
 
 
+def test_a_jump_along_the_control_is_drawn_on_both_sides():
+    optimizer = make(30, None)
+    spend(optimizer, lambda c, z: c + (z - 0.3 - 0.3 * c) ** 2 + 5000 * (c > 0.8))
+    profile = optimizer.profile(np.array([0, 0.25, 0.5, 0.7, 0.9, 1]))
+    truth = profile.c + 5000 * (profile.c > 0.8)
+    assert optimizer.outliers() == []
+    assert truth.between(profile.y_lower, profile.y_upper).all()
+    assert list(profile.y) == pytest.approx(list(truth), abs=5000 * 1e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_band_holds_the_bottom_of_a_crease(seed):
+    optimizer = make(30, None, seed=seed)
+    spend(optimizer, lambda c, z: abs(40 + 60 * z + 20 * c - 75), at_a_time=1)
+    profile = optimizer.profile()
+    assert ((profile.y_lower <= 0) & (profile.y_upper >= 0)).mean() >= 0.85
+    assert profile.y_upper.median() < 3  # a tenth of the outputs' range
+
+
 def test_a_slice_is_never_worse_than_a_run_made_in_it():
     whole = {"range": [1, 8], "integer": True}
     optimizer = make(32, 32, control={"c": {"values": [1, 2, 3, 4]}}, inputs={"z": whole})
