@@ -91,52 +91,6 @@ def jump3(unit: np.ndarray) -> np.ndarray:
     return 0.3 * np.cos(4 * c) + bowl + 0.5 * (z1 + 0.3 * z2 > 0.68)
 
 
-def ripples3(unit: np.ndarray) -> np.ndarray:
-    """About six equally good optima in every slice."""
-    c, z1, z2 = unit.T
-    ripples = np.sin(3 * np.pi * (z1 - 0.2 * c)) ** 2 + np.sin(2 * np.pi * (z2 + 0.15 * c)) ** 2
-    return c + 0.5 * np.sin(5 * c) + 0.4 * (1 + c) * ripples
-
-
-def goldstein2(unit: np.ndarray) -> np.ndarray:
-    """Goldstein and Price's function, whose values run from 3 to a million."""
-    c, z = _scaled(unit, (-2, 2), (-2, 2))
-    first = 1 + (c + z + 1) ** 2 * (19 - 14 * c + 3 * c**2 - 14 * z + 6 * c * z + 3 * z**2)
-    second = (2 * c - 3 * z) ** 2 * (18 - 32 * c + 12 * c**2 + 48 * z - 36 * c * z + 27 * z**2)
-    return first * (30 + second)
-
-
-def inert7(unit: np.ndarray) -> np.ndarray:
-    """The six-hump camel plus a bowl in one more input. The other four inputs do nothing."""
-    c, z1, z2 = _scaled(unit[:, [0, 2, 5]], (-2, 2), (-1, 1), (-1, 1))
-    camel = (4 - 2.1 * c**2 + c**4 / 3) * c**2 + c * z1 + 4 * (z1**2 - 1) * z1**2
-    return camel + (z2 - 0.3 * c) ** 2
-
-
-def rosenbrock4(unit: np.ndarray) -> np.ndarray:
-    """A curved valley between walls a thousand times higher."""
-    x = 4 * unit - 2
-    return (100 * (x[:, 1:] - x[:, :-1] ** 2) ** 2 + (1 - x[:, :-1]) ** 2).sum(1)
-
-
-def circuit6(unit: np.ndarray) -> np.ndarray:
-    """Midpoint voltage of an output-transformerless push-pull circuit, against one resistor."""
-    base1, base2, feedback, collector1, collector2, gain = _scaled(
-        unit, (50, 150), (25, 70), (0.5, 3), (1.2, 2.5), (0.25, 1.2), (50, 300)
-    )
-    load = gain * (collector2 + 9)
-    bias = 12 * base2 / (base1 + base2) + 0.74
-    return (bias * load + 11.35 * feedback + 0.74 * feedback * load / collector1) / (
-        load + feedback
-    )
-
-
-def basins3(unit: np.ndarray) -> np.ndarray:
-    """Styblinski and Tang's four basins, tilted so that the best one changes with the control."""
-    c, z1, z2 = x = _scaled(unit, *[(-4, 4)] * 3)
-    return (x**4 - 16 * x**2 + 5 * x).sum(0) / 2 + c * (2 * z1 - 1.5 * z2)
-
-
 def kink4(unit: np.ndarray) -> np.ndarray:
     """The worst of three load cases. The optimum sits on the crease where they meet."""
     c, z1, z2, z3 = unit.T

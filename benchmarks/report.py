@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter
 from benchmarks.problems import DATA, PROBLEMS
 from benchmarks.trial import METHODS
 
-PUBLISHED = ["paper-gp", "paper-dgp"]
+PEERS = ["paper-gp", "paper-dgp", "botorch"]
 RATIOS = {"rmse": "RMSE", "regret": "regret", "interval_score": "interval score"}
 COLUMNS = {
     "seeds": ("seed", "count"),
@@ -25,8 +25,8 @@ COLUMNS = {
 }
 GROUPS = {
     group: [name for name, problem in PROBLEMS.items() if problem.group == group]
-    for group in ("core", "extra", "held-out")
-} | {"four hard": ["hartmann3", "squiggle4", "stall6", "hartmann6"]}
+    for group in ("core", "extra")
+}
 PLOTTED = {"default": "#0072b2", "paper-gp": "#e69f00", "paper-dgp": "#009e73", "lhs": "#999999"}
 
 
@@ -39,18 +39,18 @@ def summarize(trials: pd.DataFrame) -> pd.DataFrame:
     return series.reset_index().astype({"problem": str, "method": str})
 
 
-def best_published(summary: pd.DataFrame) -> pd.DataFrame:
-    """For each problem and score, the best of the two published surrogates, here or earlier."""
+def best_peer(summary: pd.DataFrame) -> pd.DataFrame:
+    """For each problem and score, the best of the peers, here or earlier."""
     earlier = json.loads((DATA / "earlier_baselines.json").read_text())
     rows = [{"problem": name, **row} for name in earlier for row in earlier[name].values()]
-    here = summary[summary["method"].isin(PUBLISHED) & (summary["in_flight"] == 1)]
+    here = summary[summary["method"].isin(PEERS) & (summary["in_flight"] == 1)]
     return pd.concat([here, pd.DataFrame(rows)]).groupby("problem")[list(RATIOS)].min()
 
 
 def gains(summary: pd.DataFrame) -> pd.DataFrame:
-    """How many times lower the default's scores are than the published best, and its coverage."""
+    """How many times lower the default's scores are than the best peer's, and its coverage."""
     default = _series(summary, "default")
-    table = (best_published(summary) / default[list(RATIOS)]).reindex(default.index)
+    table = (best_peer(summary) / default[list(RATIOS)]).reindex(default.index)
     table = table.rename(columns=RATIOS).assign(coverage=default["coverage"])
     return _with_means(table).join(default["seeds"])
 
@@ -101,7 +101,7 @@ def plot(trials: pd.DataFrame, summary: pd.DataFrame) -> Figure:
     names = list(dict.fromkeys(summary["problem"]))
     figure = Figure(figsize=(10, 1.5 + 0.42 * len(names)), layout="constrained")
     error, coverage = figure.subplots(1, 2, sharey=True, width_ratios=[2, 1])
-    scale = best_published(summary)["rmse"]
+    scale = best_peer(summary)["rmse"]
     for offset, (method, colour) in zip(np.linspace(-0.27, 0.27, 4), PLOTTED.items(), strict=True):
         height = pd.Series(np.arange(len(names)) + offset, names)
         seeds, medians = _series(trials, method), _series(summary, method)
@@ -109,7 +109,7 @@ def plot(trials: pd.DataFrame, summary: pd.DataFrame) -> Figure:
             relative = rows["rmse"].to_numpy() / scale.reindex(rows.index).to_numpy()
             error.scatter(relative, height[rows.index], color=colour, linewidths=0, **style)
         coverage.scatter(medians["coverage"], height[medians.index], color=colour, s=30)
-    error.set(xscale="log", xlabel="RMSE over the published best (small dots: seeds)")
+    error.set(xscale="log", xlabel="RMSE over the best peer's (small dots: seeds)")
     error.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     error.set_yticks(range(len(names)), names)
     error.invert_yaxis()
@@ -126,7 +126,7 @@ def plot(trials: pd.DataFrame, summary: pd.DataFrame) -> Figure:
 def write_report(trials: pd.DataFrame, folder: Path) -> None:
     summary = summarize(trials)
     sections = {
-        "The default's gain over the published best": gains(summary).reset_index(),
+        "The default's gain over the best peer": gains(summary).reset_index(),
         "Ratios of RMSE, on shared seeds": comparisons(trials).reset_index(),
         "Scores: medians over seeds, but mean coverage": summary,
     }

@@ -54,6 +54,12 @@ def ours(method: str = "auto", **settings: Any) -> Any:
     return ProfileOptimizer(method=method, **settings)
 
 
+def botorch(**settings: Any) -> Any:
+    from benchmarks.physical.composite import CompositeOptimizer  # needs torch
+
+    return CompositeOptimizer(**settings)
+
+
 METHODS = {
     name: Method(partial(ours, method, surrogate=surrogate))
     for name, method, surrogate in [
@@ -68,7 +74,7 @@ METHODS = {
         ("paper-gp-vecchia", "paper", "gp"),
         ("paper-dgp-vecchia", "paper", "dgp"),
     ]
-}
+} | {"botorch": Method(botorch)}
 
 
 def run_trial(problem: str, method: str, seed: int, in_flight: int = 1) -> dict[str, float]:

@@ -16,11 +16,11 @@ from benchmarks.accuracy import Trial
 from benchmarks.physical.checkout import CheckoutOptimizer
 from benchmarks.physical.gains import gains
 from benchmarks.physical.studies import STUDIES
-from benchmarks.report import cell
+from benchmarks.report import PEERS, cell
 from benchmarks.trial import Method, scored_profile
 
 OURS = {"parts": Method(trial.ours, parts=True), "whole": Method(trial.ours)}
-BASELINES = ["release", "paper-gp", "paper-dgp", "botorch", "botorch-parts"]
+BASELINES = ["release", *PEERS, "botorch-parts"]
 GROUPS = {
     "development": [name for name, study in STUDIES.items() if not study.held_out],
     "held-out": [name for name, study in STUDIES.items() if study.held_out],
@@ -31,11 +31,7 @@ KEY = ["problem", "method", "seed", "in_flight"]
 def look_up(name: str, checkout: Path | None) -> Method:
     if name == "release":
         return Method(partial(CheckoutOptimizer, checkout))
-    if name.startswith("botorch"):
-        from benchmarks.physical.composite import CompositeOptimizer  # needs torch
-
-        return Method(CompositeOptimizer, parts=name == "botorch-parts")
-    return (OURS | trial.METHODS)[name]
+    return (OURS | trial.METHODS | {"botorch-parts": Method(trial.botorch, parts=True)})[name]
 
 
 def source(name: str, options: argparse.Namespace) -> str:
@@ -61,7 +57,7 @@ def main(arguments: list[str] | None = None) -> None:
     methods, problems = [*OURS, *BASELINES], [*GROUPS, *STUDIES]
     parser.add_argument("--methods", nargs="+", choices=methods, default=["parts"])
     parser.add_argument("--problems", nargs="+", choices=problems, default=["development"])
-    parser.add_argument("--against", nargs="+", choices=methods, default=["release"])
+    parser.add_argument("--against", nargs="+", choices=methods, default=PEERS)
     parser.add_argument("--checkout", type=Path, help="the source of release 0.1.1")
     parser.add_argument("--tag", help="names the cache, in place of the checksum")
     parser.add_argument("--save", action="store_true", help="add the trials to physical.csv")

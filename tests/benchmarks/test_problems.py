@@ -14,8 +14,6 @@ FORMULAS = [name for name, problem in PROBLEMS.items() if not problem.reference]
         (functions.branin, [(np.pi + 5) / 15, 2.275 / 15], 0.397887),
         (functions.hartmann3, [0.555649, 0.114614, 0.852547], -3.86278),
         (functions.hartmann6, [0.20169, 0.150011, 0.476874, 0.275332, 0.311652, 0.6573], -3.32237),
-        (functions.goldstein2, [0.5, 0.25], 3),
-        (functions.rosenbrock4, [0.75] * 4, 0),
     ],
 )
 def test_standard_functions_have_their_known_minima(function, point, value):
