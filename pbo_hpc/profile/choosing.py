@@ -1,10 +1,11 @@
 """New runs: spread over the space, or from the posterior with runs in flight allowed for."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from pbo_hpc.model.ensemble import Ensemble, Region
 from pbo_hpc.model.history import History
@@ -69,9 +70,8 @@ def choose(
     )
     control = np.vstack(by_level)[:, Space.CONTROL]
     firsts = np.cumsum([0, *map(len, by_level)])
-    for first, end in pairwise(firsts):
-        for index in range(first + len(flat), end):
-            anticipate(draws, control, index)
+    waiting = [index for first, end in pairwise(firsts) for index in range(first + len(flat), end)]
+    anticipate(draws, control, waiting)
     admitted = ensemble.region.admits(flat)
     varies = (np.ptp(draws[:, :, : len(flat)], axis=1) > 0).any(axis=0)
     unused = admitted & is_new(flat, history.known(0)) & varies
@@ -97,7 +97,7 @@ def choose(
             level = best_level(draws[in_doubt, :, : len(flat)], outcomes, costs(flat[index]))
         yield flat[index], level
         unused &= is_new(flat, flat[[index]])
-        anticipate(draws, control, firsts[level] + index)
+        anticipate(draws, control, [firsts[level] + index])
 
 
 def off_faces(
@@ -114,17 +114,25 @@ def off_faces(
     return moved[0] if region.admits(moved)[0] and is_new(moved, known)[0] else point
 
 
-def anticipate(draws: Array, control: Array, index: int) -> None:
-    """Take from the draws the spread that a run at one of their points will remove.
+def anticipate(draws: Array, control: Array, columns: Sequence[int]) -> None:
+    """Take from the draws the spread that runs at some of their points will remove.
 
     It is a regression across the draws, as in an ensemble Kalman filter, so it suits any surrogate
-    and needs no stand-in output. The taper keeps chance correlations from piling up.
+    and needs no stand-in output. It works on normal scores, since one very high draw would
+    otherwise push others far too low. The taper keeps chance correlations from piling up.
     """
-    taper = np.exp(-0.5 * ((control - control[index]) / INFORMS) ** 2)
-    for output in draws:
-        surprise = output[:, index] - output[:, index].mean()
-        if size := surprise @ surprise:
-            output -= np.outer(surprise, taper * (surprise @ output) / size)
+    count = draws.shape[1]
+    for output in draws if columns else ():
+        order, scores = output.argsort(axis=0), np.empty_like(output)
+        ordered = np.take_along_axis(output, order, axis=0)
+        np.put_along_axis(scores, order, ndtri((np.arange(count)[:, None] + 0.5) / count), axis=0)
+        scores *= ordered[-1] > ordered[0]
+        for index in columns:
+            taper = np.exp(-0.5 * ((control - control[index]) / INFORMS) ** 2)
+            if size := (surprise := scores[:, index]) @ surprise:
+                scores -= np.outer(surprise, taper * (surprise @ scores) / size)
+        ranks = np.minimum(ndtr(scores) * count, count - 1).astype(int)
+        output[:] = np.take_along_axis(ordered, ranks, axis=0)
 
 
 def _settings(space: Space) -> int:

@@ -73,9 +73,16 @@ def test_a_run_in_flight_leaves_the_conditional_covariance():
     covariance = np.array([[1.0, 0.8, 0.3], [0.8, 2.0, 0.5], [0.3, 0.5, 1.0]])
     draws = np.random.default_rng(0).multivariate_normal([1, 2, 3], covariance, (1, 50_000))
     far = draws.copy()
-    anticipate(draws, np.zeros(3), 0)
+    anticipate(draws, np.zeros(3), [0])
     exact = covariance - np.outer(covariance[0], covariance[0])
     assert np.cov(draws[0].T) == pytest.approx(exact, abs=0.03)
     assert draws[0].mean(axis=0) == pytest.approx([1, 2, 3], abs=0.03)
-    anticipate(far, np.array([0, 0, 9 * INFORMS]), 0)
+    anticipate(far, np.array([0, 0, 9 * INFORMS]), [0])
     assert far[0].var(axis=0) == pytest.approx([0, exact[1, 1], 1], abs=0.03)
+
+
+def test_skewed_draws_keep_their_sign_when_a_run_is_in_flight():
+    """Their logarithms are normal, so those must have the conditional covariance."""
+    logs = np.random.default_rng(0).multivariate_normal([0, 0], [[4, 3], [3, 4]], (1, 50_000))
+    anticipate(draws := np.exp(logs), np.zeros(2), [0])
+    assert np.log(draws[0]).var(axis=0) == pytest.approx([0, 4 - 9 / 4], abs=0.05)
