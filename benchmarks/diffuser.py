@@ -1,103 +1,93 @@
-"""The diffuser campaign against NSGA-II on length and loss, at the same 150 runs of SU2.
+"""Verify finished campaigns of the diffuser, and compare them with each other and with NSGA-II.
 
-`python -m benchmarks.diffuser` runs NSGA-II, carrying on from the runs in its table.
-`python -m benchmarks.diffuser DIR` takes a finished campaign, verifies it at nine lengths, prints
-the comparison and draws docs/diffuser-nsga2.png.
+`python -m benchmarks.diffuser DIR...` verifies each campaign at nine lengths, and stores the result
+under its folder's name. It then prints all stored results, and draws docs/diffuser-campaigns.png.
 """
 
 import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from pymoo.algorithms.moo.nsga2 import NSGA2
-from pymoo.core.problem import ElementwiseProblem
-from pymoo.optimize import minimize
 
 import pbo_hpc
-from benchmarks.solvers import CAMPAIGNS, Example
+from benchmarks.diffuser_checks import DATA, PLAIN
+from benchmarks.report import markdown
+from benchmarks.solvers import CAMPAIGNS
 from pbo_hpc.views.plots.style import AMBER, BAND_ALPHA, BLUE, INK
 
-EXAMPLE = Example.in_folder(CAMPAIGNS / "diffuser")
-NSGA2_RUNS = Path(__file__).parent / "data" / "diffuser_nsga2.csv"
-VERIFIED = NSGA2_RUNS.with_name("diffuser_verified.csv")
-FIGURE = CAMPAIGNS.parent / "docs" / "diffuser-nsga2.png"
-POPULATION, GENERATIONS = 15, 10
+VERIFIED = DATA / "verified.csv"
+FIGURE = CAMPAIGNS.parent / "docs" / "diffuser-campaigns.png"
 LENGTHS = [2.6, 3.4, 4.2, 5.0, 5.8, 6.6, 7.4, 8.2, 9.0]
 
 
-class LengthAndLoss(ElementwiseProblem):
-    """Both objectives on the unit cube. A failed run is infeasible. Stored runs are replayed."""
-
-    def __init__(self) -> None:
-        super().__init__(n_var=EXAMPLE.space.dim, n_obj=2, n_ieq_constr=1, xl=0.0, xu=1.0)
-        self.rows = pd.read_csv(NSGA2_RUNS).to_dict("records") if NSGA2_RUNS.exists() else []
-        self.count = 0
-
-    def _evaluate(self, unit: np.ndarray, out: dict) -> None:
-        (point,) = EXAMPLE.space.decode(unit[None])
-        if self.count == len(self.rows):
-            self.rows.append(point | {"loss": EXAMPLE.run(point) or np.nan})
-            pd.DataFrame(self.rows).to_csv(NSGA2_RUNS, index=False)
-        row = self.rows[self.count]
-        if not np.allclose([row[name] for name in point], list(point.values())):
-            raise SystemExit(f"{NSGA2_RUNS} is from another search; delete it to start again")
-        self.count += 1
-        out["F"] = [row["length"], np.nan_to_num(row["loss"], nan=1.0)]
-        out["G"] = [float(np.isnan(row["loss"]))]
-
-
-def run_nsga2() -> None:
-    minimize(LengthAndLoss(), NSGA2(pop_size=POPULATION), ("n_gen", GENERATIONS), seed=1)
-
-
-def verify(folder: str) -> pd.DataFrame:
+def verify(folder: Path) -> pd.DataFrame:
     """The profile at LENGTHS before verifying, beside what SU2 gives for its settings."""
-    campaign = pbo_hpc.open_campaign(folder)
-    table = campaign.profile(at=LENGTHS)
-    command = [sys.executable, "-m", "pbo_hpc", "verify", folder, "--at", *map(str, LENGTHS)]
-    subprocess.run(command, check=True)
-    names = list(EXAMPLE.space.names)
-    runs = campaign.runs().drop_duplicates(names)
-    return table.merge(runs[[*names, "loss"]].rename(columns={"loss": "verified"}), how="left")
-
-
-def draw(profile: pd.DataFrame, table: pd.DataFrame, rival: pd.DataFrame) -> None:
-    figure = Figure(figsize=(6.5, 4), layout="constrained")
-    axes = figure.add_subplot(xlabel="length (inlet half-heights)", ylabel="loss coefficient")
-    band = profile["length"], profile["loss_lower"], profile["loss_upper"]
-    axes.plot(profile["length"], profile["loss"], color=BLUE, label="profile")
-    axes.fill_between(*band, color=BLUE, alpha=BAND_ALPHA, linewidth=0, label="95% band")
-    axes.plot(table["length"], table["verified"], "D", color=INK, ms=4, label="verified designs")
-    axes.plot(rival["length"], rival["loss"], ".", color=AMBER, alpha=0.5, label="NSGA-II runs")
-    front = rival["length"], rival["loss"].cummin()
-    axes.step(*front, where="post", color=AMBER, label="NSGA-II best at this length or shorter")
-    axes.set(xlim=(1.9, 9.1), ylim=(0.9 * profile["loss_lower"].min(), 0.07))
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)
-    figure.savefig(FIGURE, dpi=150)
-
-
-def compare(folder: str) -> None:
-    campaign = pbo_hpc.open_campaign(folder)
-    if (campaign.runs()["origin"] == "verify").any():
+    campaign, names = pbo_hpc.open_campaign(folder), list(PLAIN.space.names)
+    if "verify" in set(campaign.runs().query("status == 'done'")["origin"]):
         raise SystemExit(f"{folder} has verifying runs already, which would count in its favour")
-    profile = campaign.profile()
-    rival = pd.read_csv(NSGA2_RUNS).dropna().sort_values("length")
-    table = verify(folder)
-    table["nsga2"] = [rival["loss"][rival["length"] <= length].min() for length in LENGTHS]
-    table.round(6).to_csv(VERIFIED, index=False)
-    draw(profile, table, rival)
-    print(table.round(4).to_string(index=False))
-    print("at least as good as NSGA-II:", (table["verified"] <= table["nsga2"]).sum())
-    print(
-        "the same, taking shorter designs too:",
-        (table["verified"].cummin() <= table["nsga2"]).sum(),
-    )
-    print("in the band:", table["verified"].between(table["loss_lower"], table["loss_upper"]).sum())
+    table = campaign.profile(at=LENGTHS)
+    command = [sys.executable, "-m", "pbo_hpc", "verify", folder, "--local", "--at"]
+    subprocess.run([*command, *map(str, LENGTHS)], check=True)
+    runs, keys = pbo_hpc.open_campaign(folder).runs(), table.filter([*names, "rows"]).columns
+    verified = runs.drop_duplicates(keys)[[*keys, "loss"]].rename(columns={"loss": "verified"})
+    table = table.merge(verified, how="left").assign(campaign=folder.resolve().name)
+    return table[["campaign", *names, "loss", "loss_lower", "loss_upper", "verified"]]
+
+
+def nsga2_fronts() -> pd.DataFrame:
+    """For each seed, the least loss at each length or a shorter one."""
+    runs = pd.read_csv(DATA / "nsga2.csv")
+    fronts = {at: runs[runs["length"] <= at].groupby("seed")["loss"].min() for at in LENGTHS}
+    return pd.DataFrame(fronts).T
+
+
+def summary(table: pd.DataFrame, fronts: pd.DataFrame) -> pd.DataFrame:
+    best = table.groupby("length")["verified"].transform("min")
+    rival = fronts.min(axis=1).fillna(float("inf"))[table["length"]].to_numpy()
+    scores = {
+        "band's width": table["loss_upper"] - table["loss_lower"],
+        "verified loss": table["verified"],
+        "over the best campaign's": table["verified"] / best,
+        "verified in the band": table["verified"].between(table["loss_lower"], table["loss_upper"]),
+        "best campaign's in the band": best.between(table["loss_lower"], table["loss_upper"]),
+        "below every NSGA-II front": table["verified"] < rival,
+    }
+    return pd.DataFrame(scores).groupby(table["campaign"], sort=False).mean().reset_index()
+
+
+def draw(table: pd.DataFrame, fronts: pd.DataFrame) -> None:
+    campaigns = table.groupby("campaign", sort=False)
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    (panels,) = figure.subplots(1, len(campaigns), sharey=True, squeeze=False)
+    for axes, (name, rows) in zip(panels, campaigns, strict=True):
+        band = rows["length"], rows["loss_lower"], rows["loss_upper"]
+        axes.plot(rows["length"], rows["loss"], color=BLUE, label="profile")
+        axes.fill_between(*band, color=BLUE, alpha=BAND_ALPHA, linewidth=0, label="95% band")
+        axes.plot(rows["length"], rows["verified"], "D", color=INK, ms=4, label="verified designs")
+        lines = axes.plot(fronts, color=AMBER, linewidth=1)
+        lines[0].set_label("NSGA-II's front, by seed")
+        axes.set(title=name, xlabel="length (inlet half-heights)", ylim=(0, 0.07))
+        axes.spines[["top", "right"]].set_visible(False)
+    panels[0].set_ylabel("loss coefficient")
+    entries = panels[0].get_legend_handles_labels()
+    figure.legend(*entries, loc="outside upper center", ncols=4, frameon=False)
+    figure.savefig(FIGURE, dpi=130)
+
+
+def main(folders: list[str]) -> None:
+    for folder in folders:
+        tables = [pd.read_csv(VERIFIED)] if VERIFIED.exists() else []
+        table = pd.concat([*tables, verify(Path(folder))])
+        table = table.drop_duplicates(["campaign", "length"], keep="last")
+        table.to_csv(VERIFIED, index=False, float_format="%.6g")
+    table, fronts = pd.read_csv(VERIFIED), nsga2_fronts()
+    draw(table, fronts)
+    losses = table.pivot(index="length", columns="campaign", values="verified")
+    print(markdown(losses.join(fronts.add_prefix("NSGA-II, seed ")).reset_index()))
+    print(markdown(summary(table, fronts)))
 
 
 if __name__ == "__main__":
-    compare(sys.argv[1]) if sys.argv[1:] else run_nsga2()
+    main(sys.argv[1:])

@@ -41,6 +41,11 @@ class Example:
         """The objective at one point in the user's units, or None if the run fails."""
         return self.value(point, self.outputs(point))
 
+    def slope(self, point: Mapping[str, Any], name: str, step: float) -> float:
+        """The objective's central difference by one input."""
+        above, below = (self.run({**point, name: point[name] + h}) for h in (step, -step))
+        return (above - below) / (2 * step)
+
     def value(self, point: Mapping[str, Any], outputs: Outputs | None) -> float | None:
         inputs = {name: point[name] for name in self.space.names}
         run = SimpleNamespace(inputs=inputs, outputs=outputs)

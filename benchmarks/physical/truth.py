@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.stats import qmc
 
-from benchmarks.physical.cost.studies import FINE
+from benchmarks.physical.cost.studies import PROBLEMS
 from benchmarks.physical.formulas import cases
 from benchmarks.physical.studies import STUDIES
 from benchmarks.physical.study import Study
@@ -83,7 +83,7 @@ def _achieved(study: Study, control: float, inputs: np.ndarray) -> tuple[np.ndar
 
 
 def main() -> None:
-    studies = FINE | STUDIES
+    studies = PROBLEMS | STUDIES
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"of {', '.join(studies)}; all by default")
     parser.add_argument("--check", action="store_true")

@@ -1,8 +1,9 @@
 """The derivatives that runs have given, in the unit cube, without those that the values contradict.
 
 An adjoint with the wrong sign or unit would spoil the whole fit. So each input's derivatives are
-compared with the slopes of a plain GP of the values alone. Smaller errors are left to the
-surrogate, which learns their size.
+compared with the slopes of a plain GP of the values alone. With few runs that GP can credit one
+input with another's effect, so derivatives that explain the values better than its slopes do are
+kept. Smaller errors are left to the surrogate, which learns their size.
 """
 
 import ast
@@ -15,6 +16,7 @@ from pbo_hpc.formulas.syntax import names_in
 from pbo_hpc.model.decomposition import Decomposition, work_out
 from pbo_hpc.space import Range
 from pbo_hpc.surrogates.base import Array
+from pbo_hpc.surrogates.kernels import squared_distances
 from pbo_hpc.surrogates.reference import Reference
 from pbo_hpc.surrogates.sites import Sites
 
@@ -24,6 +26,7 @@ MATTERS = 0.25  # an input's slopes are judged if they are this large beside the
 # factor. The plain GP smooths, so it is trusted only as far as it agrees.
 AGREEMENTS = ((0.97, 1.5), (0.7, 6.0))
 ABSURD = 30.0  # times the steepest fitted slope
+NEIGHBOURS = 4
 MOST_USED = 2000  # of one output; a fit's memory grows with the square of their number
 STEP = 1e-6  # of the chain rule's differences, in the unit cube
 NOT_MODELLED = "The model has no use for it. Give the derivatives of the outputs in that formula."
@@ -133,4 +136,18 @@ def _faults(x: Array, values: Array, slopes: Array) -> dict[int, str]:
             faults[column] = "Its sign is opposite to that of the values' slope. Check the sign."
         elif (matters and off) or size > ABSURD * steepest:
             faults[column] = f"It is about {ratio:.2g} times the values' slope. Check its unit."
+    sound = np.where(np.isfinite(given) & ~np.isin(range(x.shape[1]), [*faults]), given, fitted)
+    for column in [*faults]:
+        trial = sound.copy()
+        np.copyto(trial[..., column], given[..., column], where=np.isfinite(given[..., column]))
+        if _misfit(reference, trial) < _misfit(reference, sound):
+            del faults[column]
     return faults
+
+
+def _misfit(reference: Reference, slopes: Array) -> float:
+    """How far the trapezoid rule with these slopes misses the steps between neighbouring runs."""
+    x, slopes = reference.x[reference.rows], slopes[:, reference.rows]
+    near = squared_distances(x, x).argsort(axis=1)[:, 1 : NEIGHBOURS + 1]
+    rises = ((slopes[:, near] + slopes[:, :, None]) / 2 * (x[near] - x[:, None])).sum(axis=3)
+    return float(np.abs(reference.modelled[:, near] - reference.modelled[..., None] - rises).sum())

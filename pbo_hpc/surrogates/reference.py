@@ -58,7 +58,7 @@ class Reference:
 
     def slopes(self) -> Array:
         """Those of the mean at each run, (parts, runs, dim), on the scale that is modelled."""
-        g, _, spread = _standardize(self._modelled)
+        g, _, spread = _standardize(self.modelled)
         steps = STEP * np.eye(self.x.shape[1])
         points = self.x[:, None] + np.array([steps, -steps])[:, None]
         across = _covariance(self.x[self.rows], points.reshape(-1, len(steps)), *self.setting[:2])
@@ -70,7 +70,7 @@ class Reference:
         return 1 / self.values if self.sign else np.ones_like(self.values)
 
     @property
-    def _modelled(self) -> Array:
+    def modelled(self) -> Array:
         known = self.values[:, self.rows]
         return np.log(self.sign * known) if self.sign else known
 
@@ -79,7 +79,7 @@ class Reference:
 
         The result is (3, parts, runs): the low end, the middle and the high end.
         """
-        g, centre, spread = _standardize(self._modelled)
+        g, centre, spread = _standardize(self.modelled)
         alpha = g @ self.inverse
         across = _covariance(self.x[self.rows], self.x, *self.setting[:2])
         prior = 1 + self.setting[1] * (1 + self.setting[2]) + np.square(_trend(self.x)).sum(axis=0)

@@ -100,6 +100,16 @@ def test_inexact_derivatives_are_three_percent_off():
     assert simulator.settings(40)["runs"] == 20
 
 
+def test_the_batch_tells_its_parts_and_their_derivatives_at_both_levels():
+    simulator, point = Simulator.of("batch", "both"), one_point("reactor") | {"level": "coarse"}
+    told = replace(simulator, gradient_error=0.0).result(point, np.random.default_rng(0))
+    whole = derivatives(coarse("reactor"), point)["d(y)/d(charge)"]
+    assert told["d(unreacted)/d(charge)"] + told["d(spoilt)/d(charge)"] == pytest.approx(whole)
+    assert simulator.cost(point) == 1 / 4
+    value, excess = simulator.fine.achieved(simulator.fine.optima())
+    assert value == pytest.approx(simulator.fine.truth()[1]) and excess.max() < 1e-9
+
+
 @pytest.mark.parametrize("batch", [1, 3])
 def test_spending_stops_at_the_first_point_that_cannot_be_paid_for(batch):
     points = cycle(one_point("reactor") | {"level": level} for level in ("coarse", "fine"))

@@ -19,10 +19,10 @@ MESH = runpy.run_path(str(DIFFUSER / "case/mesh.py"))
 STRAIGHT = {"wall_1": 0.2, "wall_2": 0.4, "wall_3": 0.6, "wall_4": 0.8, "bleed_at": 0.3}
 
 
-@pytest.mark.parametrize("name", ["yagi", "yagi-band", "panel", "diffuser", "airfoil"])
+@pytest.mark.parametrize("name", sorted(folder.name for folder in CAMPAIGNS.iterdir()))
 def test_the_case_passes_its_checks(name):
     example = Example.in_folder(CAMPAIGNS / name)
-    case.check(example.simulator, example.folder, example.space.names, name != "diffuser")
+    case.check(example.simulator, example.folder, example.space.names, "diffuser" not in name)
     assert example.space.dim >= (4 if name == "panel" else 5)
 
 
@@ -70,17 +70,19 @@ def test_neuralfoil_gives_a_usual_drag_for_a_usual_section():
 
 
 @settings(derandomize=True, max_examples=25, deadline=None)
-@given(st.lists(st.floats(0, 1), min_size=6, max_size=6))
-def test_the_mesh_fills_the_diffuser(unit):
-    (inputs,) = SPACE.decode(np.array([unit]))
-    nodes, cells, boundaries = MESH["build"](inputs)
+@given(st.lists(st.floats(0, 1), min_size=6, max_size=6), st.sampled_from([(12, 1e-2), (36, 2e-3)]))
+def test_the_mesh_fills_the_diffuser(unit, level):
+    (inputs,), (rows, error) = SPACE.decode(np.array([unit])), level
+    nodes, cells, boundaries = MESH["build"](inputs | {"rows": rows})
     nodes = np.array(nodes)
     x, y = nodes[np.array(cells)].T
     areas = (x * np.roll(y, -1, 0) - y * np.roll(x, -1, 0)).sum(0) / 2
     # The mean of a Bezier curve is the mean of its control points.
     rise = (sum(inputs[f"wall_{index}"] for index in range(1, 5)) + 2) / 8
     assert areas.min() > 0
-    assert areas.sum() == pytest.approx(2 + inputs["length"] * (1 + 0.9 * rise) + 4 * 1.9, rel=2e-3)
+    assert areas.sum() == pytest.approx(
+        2 + inputs["length"] * (1 + 0.9 * rise) + 4 * 1.9, rel=error
+    )
 
     sides = [frozenset((cell[corner - 1], cell[corner])) for cell in cells for corner in range(4)]
     outer = pd.Series(sides).drop_duplicates(keep=False)
@@ -106,3 +108,13 @@ def test_su2_loses_more_in_a_short_diffuser():
     short, long = (diffuser.run(STRAIGHT | {"length": length}) for length in (3.0, 8.0))
     sudden_expansion = (1 - 1 / 1.9) ** 2
     assert 0.02 < long < short < sudden_expansion
+
+
+@pytest.mark.slow
+def test_su2s_adjoint_agrees_with_central_differences():
+    plain, adjoint = (Example.in_folder(CAMPAIGNS / n) for n in ("diffuser", "diffuser-adjoint"))
+    point = STRAIGHT | {"length": 5.0, "rows": 12}
+    outputs = adjoint.outputs(point)
+    for name in SPACE.names:
+        difference = plain.slope(point, name, 0.002)
+        assert outputs[f"d(loss)/d({name})"] == pytest.approx(difference, rel=0.02)

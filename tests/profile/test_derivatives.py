@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from benchmarks.physical.cost.trial import Simulator
+from pbo_hpc import ProfileOptimizer
 from pbo_hpc.model import derivatives
 from tests.profile.test_real_problems import make
 
@@ -120,3 +122,24 @@ def test_levels_derivatives_a_formula_and_a_limit_work_in_one_model():
     truth = wing(profile.c, np.arcsin(least))["drag"] * (1 + least)
     assert list(profile.y) == pytest.approx(list(truth), rel=0.03)
     assert (wing(profile.c, profile.z)["lift"] >= least).all()
+
+
+def test_right_derivatives_are_kept_where_few_runs_mislead_the_plain_gp():
+    """The later runs all lie on two faces of the box, as runs near a profile often do."""
+    ends = [(0.13, 0.48), (0.71, 0.56), (0, 0.29), (1, 0.65), (0.23, 0.42), (0.5, 0.53)]
+    unit = [
+        [0.40, 0.60, 0.63, 0.93, 0.18],
+        [0.70, 0.41, 1.00, 0.13, 0.09],
+        [0.52, 0.22, 0.85, 0.70, 0.87],
+        [0.96, 0.47, 0.38, 0.48, 0.55],
+        [0.79, 0.77, 0.52, 0.22, 0.68],
+        [0.13, 0.86, 0.24, 0.76, 0.32],
+        [0.26, 0.02, 0.06, 0.37, 0.84],
+        [0.22, 0.38, 0.41, 0.17, 0.03],
+        *([mass, 0.38, reach, 0, 0] for mass, reach in ends),
+    ]
+    simulator, rng = Simulator.of("heat_sink", "gradients"), np.random.default_rng(0)
+    optimizer = ProfileOptimizer(**simulator.settings(40), surrogate="gp")
+    for point in optimizer.space.decode(np.array(unit)):
+        optimizer.tell(point, simulator.result(point, rng))
+    assert optimizer.rejected_derivatives() == {}

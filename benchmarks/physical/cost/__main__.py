@@ -18,8 +18,9 @@ from threadpoolctl import threadpool_limits
 from benchmarks import accuracy
 from benchmarks.accuracy import Trial
 from benchmarks.physical.cost.levels import LEVELS
-from benchmarks.physical.cost.studies import FINE
+from benchmarks.physical.cost.studies import FINE, PROBLEMS
 from benchmarks.physical.cost.trial import (
+    EXTRAS,
     GRADIENT_ERRORS,
     PEER,
     VARIANTS,
@@ -65,7 +66,9 @@ def gains(series: pd.DataFrame, baselines: pd.DataFrame) -> pd.DataFrame:
     own = paired.groupby("problem")
     medians = own.median(numeric_only=True)
     table = pd.DataFrame({GAINS[name]: medians[f"{name}_fine"] / medians[name] for name in GAINS})
-    table["RMSE/span"] = medians["rmse"] / [np.ptp(FINE[name].truth()[1]) for name in table.index]
+    table["RMSE/span"] = medians["rmse"] / [
+        np.ptp(PROBLEMS[name].truth()[1]) for name in table.index
+    ]
     means = own[["coverage", "coarse_share", "spent", "decision", "seconds"]].mean()
     table.loc["(all)"], means.loc["(all)"] = gmean(table), means.mean()
     return table.join(means).assign(seeds=own.size().astype(float)).rename_axis(None)
@@ -74,9 +77,9 @@ def gains(series: pd.DataFrame, baselines: pd.DataFrame) -> pd.DataFrame:
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.physical.cost", description=__doc__)
     parser.add_argument(
-        "--variants", dest="methods", nargs="+", choices=[*VARIANTS, PEER], default=VARIANTS
+        "--variants", dest="methods", nargs="+", choices=[*VARIANTS, *EXTRAS], default=VARIANTS
     )
-    parser.add_argument("--problems", nargs="+", choices=FINE, default=list(FINE))
+    parser.add_argument("--problems", nargs="+", choices=PROBLEMS, default=list(FINE))
     parser.add_argument("--cost", type=int, default=24, help="the total, in fine runs")
     parser.add_argument("--gradient-cost", type=int, default=40, help="the total with gradients")
     parser.add_argument("--tag", help="names the cache, in place of the checksum")

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.interpolate import CubicSpline
 from scipy.stats import qmc, zscore
 
-from benchmarks.physical.cost.studies import COARSE, FINE
+from benchmarks.physical.cost.studies import COARSE, FINE, PROBLEMS
 from benchmarks.physical.study import Study
 from benchmarks.physical.truth import true_profile
 from benchmarks.report import markdown
@@ -22,7 +22,7 @@ DEPTH = 0.5  # of its floor under the true profile, in standard deviations of th
 
 
 def coarse(name: str) -> Study:
-    return replace(FINE[name], simulate=COARSE[name])
+    return replace(PROBLEMS[name], simulate=COARSE[name])
 
 
 def useless(name: str) -> Study:

@@ -5,7 +5,7 @@ from functools import partial
 
 from benchmarks.physical.simulators import dynamics, structures, thermal
 from benchmarks.physical.studies import STUDIES
-from benchmarks.physical.study import Range, Study
+from benchmarks.physical.study import Limit, Range, Study
 
 KELVIN = Range(298, 398, "K")
 FINE = {
@@ -29,9 +29,18 @@ FINE = {
         runs=24,
     ),
 }
+# The reactor again. A run tells its two losses, which a formula adds, and one has a limit.
+BATCH = replace(
+    FINE["reactor"],
+    simulate=thermal.batch,
+    objective="unreacted + spoilt",
+    limits=(Limit("residue", "unreacted", "<=", 10),),
+)
+PROBLEMS = FINE | {"batch": BATCH}
 COARSE = {
     "mast": partial(structures.mast, elements=4),  # of 8: a dense eigenproblem's work is cubic
     "muffler": partial(dynamics.muffler, frequencies=50),  # of 400
     "reactor": partial(thermal.reactor, steps=8),  # of 64
+    "batch": partial(thermal.batch, steps=8),
     "heat_sink": partial(thermal.heat_sink, cells=4),  # of 32
 }

@@ -9,26 +9,31 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.physical.cost.levels import LEVELS
-from benchmarks.physical.cost.studies import FINE
+from benchmarks.physical.cost.studies import FINE, PROBLEMS
 from benchmarks.physical.study import Study
 from benchmarks.trial import score
 from pbo_hpc import ProfileOptimizer
 
 FIDELITY = {"level": {"values": ["coarse", "fine"], "cost": [1, 8]}}
 COARSE_COST, GRADIENT_COST = 1 / 8, 2
-GRADIENT_ERRORS = {"gradients": 0.0, "gradients-3%": 0.03}  # relative standard deviations
-VARIANTS = ["fine", *LEVELS, *GRADIENT_ERRORS]
+GRADIENT_ERRORS = {"gradients": 0.0, "gradients-3%": 0.03, "both": 0.03}  # relative deviations
+VARIANTS = ["fine", *LEVELS, "gradients", "gradients-3%"]
 PEER = "botorch"  # is told the same as "coarse"
+EXTRAS = ["both", PEER]  # variants that run only when named
 STEP = 1e-5  # of the central differences, as a share of each range
 
 
-def derivatives(study: Study, point: Mapping[str, Any]) -> dict[str, float]:
-    """The objective's derivative by the control and each input, in their own units."""
+def derivatives(study: Study, point: Mapping[str, Any], parts: bool = False) -> dict[str, float]:
+    """Those of the objective, or of each part, by the control and each input in their own units."""
     steps = np.array([STEP * (each.high - each.low) for each in study.ranges.values()])
     rows = [point[name] for name in study.names] + np.vstack([np.diag(steps), -np.diag(steps)])
-    above, below = study.achieved(dict(zip(study.names, rows.T, strict=True)))[0].reshape(2, -1)
-    slopes = ((above - below) / (2 * steps)).tolist()
-    return {f"d(y)/d({name})": slope for name, slope in zip(study.names, slopes, strict=True)}
+    designs = dict(zip(study.names, rows.T, strict=True))
+    outputs = study.outputs(designs) if parts else {"y": study.achieved(designs)[0]}
+    return {
+        f"d({output})/d({name})": float((above - below) / (2 * step))
+        for output, values in outputs.items()
+        for name, step, above, below in zip(study.names, steps, *values.reshape(2, -1), strict=True)
+    }
 
 
 @dataclass(frozen=True)
@@ -38,27 +43,27 @@ class Simulator:
     fine: Study
     coarse: Study | None = None
     gradient_error: float | None = None
+    parts: bool = False
 
     @classmethod
     def of(cls, problem: str, variant: str) -> "Simulator":
-        variant = "coarse" if variant == PEER else variant
-        coarse = LEVELS[variant](problem) if variant in LEVELS else None
-        return cls(FINE[problem], coarse, GRADIENT_ERRORS.get(variant))
+        level = LEVELS.get("coarse" if variant in (PEER, "both") else variant)
+        coarse = level(problem) if level else None
+        return cls(PROBLEMS[problem], coarse, GRADIENT_ERRORS.get(variant), problem not in FINE)
 
     def settings(self, budget: int) -> dict[str, Any]:
-        settings = self.fine.settings(parts=False) | {"runs": int(budget // self.cost({}))}
+        settings = self.fine.settings(self.parts) | {"runs": int(budget // self.cost({}))}
         return settings | ({"fidelity": FIDELITY} if self.coarse else {})
 
     def cost(self, point: Mapping[str, Any]) -> float:
-        if point.get("level") == "coarse":
-            return COARSE_COST
-        return 1 if self.gradient_error is None else GRADIENT_COST
+        share = COARSE_COST if point.get("level") == "coarse" else 1
+        return share * (1 if self.gradient_error is None else GRADIENT_COST)
 
     def result(self, point: Mapping[str, Any], rng: np.random.Generator) -> dict[str, float]:
         study = self.coarse if point.get("level") == "coarse" else self.fine
-        outputs = study.result(point, parts=False)
+        outputs = study.result(point, self.parts)
         if self.gradient_error is not None:
-            for name, slope in derivatives(study, point).items():
+            for name, slope in derivatives(study, point, self.parts).items():
                 outputs[name] = slope * rng.normal(1, self.gradient_error)
         return outputs
 
@@ -99,7 +104,7 @@ def scored_profile(
     profile = optimizer.profile(at=controls.tolist())
     return score(simulator.fine, profile) | {
         "spent": sum(costs),
-        "coarse_share": costs.count(COARSE_COST) * COARSE_COST / sum(costs),
+        "coarse_share": sum(cost for cost in costs if cost < 1) / sum(costs),
         "decision": decision,
         "seconds": time.process_time() - started,
     }, profile.assign(truth=truth)

@@ -12,7 +12,12 @@ BASE = 0.01  # m², the area that carries the fins
 
 
 def reactor(duration, charge, steps=64, **jacket):
-    """The percentage of A that is not B at the end of A → B → C, by semi-implicit Euler steps.
+    """The percentage of A that is not B at the end of a `batch`."""
+    return {"y": sum(batch(duration, charge, steps, **jacket).values())}
+
+
+def batch(duration, charge, steps=64, **jacket):
+    """The percentages of A and of C at the end of A → B → C, by semi-implicit Euler steps.
 
     The batch starts at `charge`. The jacket's temperatures are spread evenly over the duration.
     """
@@ -24,7 +29,7 @@ def reactor(duration, charge, steps=64, **jacket):
         feed = feed / (1 + forming)
         product = (product + forming * feed) / (1 + spoiling)
         kelvin = (kelvin + HEATING * forming * feed + step * COOLING * wall) / (1 + step * COOLING)
-    return {"y": 100 * (1 - product)}
+    return {"unreacted": 100 * feed, "spoilt": 100 * (1 - feed - product)}
 
 
 def heat_sink(mass, gap, reach, height, taper, cells=32):

@@ -14,8 +14,11 @@ AREA_RATIO = 1.9
 INLET_DUCT = 2.0
 OUTLET_DUCT = 4.0
 SLOT_WIDTH = 0.2
-# Cells: along the inlet duct, the curved wall, the slot and the outlet duct, and across the flow.
-INLET_CELLS, WALL_CELLS, SLOT_CELLS, OUTLET_CELLS, ROWS = 10, 48, 4, 12, 24
+# Cells: along the inlet duct, the curved wall and the outlet duct, and across the flow. An input
+# `rows` replaces ROWS, and scales the others with it.
+INLET_CELLS, WALL_CELLS, OUTLET_CELLS, ROWS = 15, 72, 18, 36
+# The same on every mesh: the slot's end nodes belong to the wall, so fewer cells would bleed less.
+SLOT_CELLS = 4
 WALL_CLUSTERING = 3.0
 
 
@@ -35,34 +38,44 @@ def stretch(start, end, cells, first):
     return [start + (end - start) * step * (share + (1 - share) * step) for step in steps]
 
 
-def stations(inputs):
+def cell_counts(inputs):
+    """Cells in the inlet duct, before the slot, in it, after it, in the outlet duct, and across."""
+    rows = inputs.get("rows", ROWS)
+    inlet, wall, outlet = (
+        max(round(cells * rows / ROWS), 1) for cells in (INLET_CELLS, WALL_CELLS, OUTLET_CELLS)
+    )
+    before = min(max(round(wall * inputs["bleed_at"]), 1), wall - 1)
+    return inlet, before, SLOT_CELLS, wall - before, outlet, rows
+
+
+def stations(inputs, inlet, before, slot, after, outlet):
     """The x of each column of nodes, and the columns where the slot starts and ends."""
     length = inputs["length"]
     front = inputs["bleed_at"] * (length - SLOT_WIDTH)
     back = front + SLOT_WIDTH
-    before = min(max(round(WALL_CELLS * inputs["bleed_at"]), 1), WALL_CELLS - 1)
-    fine = SLOT_WIDTH / SLOT_CELLS
-    upstream = [*stretch(0, -INLET_DUCT, INLET_CELLS, length / WALL_CELLS)[::-1]]
-    upstream += [*stretch(front, 0, before, fine)[::-1], front]
-    slot = stretch(front, back, SLOT_CELLS, fine)
-    downstream = stretch(back, length, WALL_CELLS - before, fine)
-    downstream += stretch(length, length + OUTLET_DUCT, OUTLET_CELLS, length / WALL_CELLS)
-    return upstream + slot + downstream, len(upstream) - 1, len(upstream) - 1 + SLOT_CELLS
+    fine, usual = SLOT_WIDTH / slot, length / (before + after)
+    xs = stretch(0, -INLET_DUCT, inlet, usual)[::-1]
+    xs += [*stretch(front, 0, before, fine)[::-1], front]
+    xs += stretch(front, back, slot, fine)
+    xs += stretch(back, length, after, fine)
+    xs += stretch(length, length + OUTLET_DUCT, outlet, usual)
+    return xs, inlet + before, inlet + before + slot
 
 
-def build(inputs):
+def build(inputs, counts=None):
     """The nodes (x, y), the anticlockwise quadrilaterals, and the edges of each boundary."""
-    xs, front, back = stations(inputs)
+    *along, rows = counts or cell_counts(inputs)
+    xs, front, back = stations(inputs, *along)
     across = [
-        math.tanh(WALL_CLUSTERING * row / ROWS) / math.tanh(WALL_CLUSTERING)
-        for row in range(ROWS + 1)
+        math.tanh(WALL_CLUSTERING * row / rows) / math.tanh(WALL_CLUSTERING)
+        for row in range(rows + 1)
     ]
     nodes = [(x, share * height(x, inputs)) for x in xs for share in across]
-    columns = [range(start, start + ROWS + 1) for start in range(0, len(nodes), ROWS + 1)]
+    columns = [range(start, start + rows + 1) for start in range(0, len(nodes), rows + 1)]
     cells = [
         (left[row], right[row], right[row + 1], left[row + 1])
         for left, right in pairwise(columns)
-        for row in range(ROWS)
+        for row in range(rows)
     ]
     top = list(pairwise(column[-1] for column in columns))
     boundaries = {
