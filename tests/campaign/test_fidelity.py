@@ -23,7 +23,7 @@ from pbo_hpc.views.snapshot import Snapshot
 from pbo_hpc.views.time_left import seconds_left
 from pbo_hpc.views.web.report import write_report
 from tests.campaign.test_changes import campaign_of, ran, reopen
-from tests.rig import Rig
+from tests.rig import Rig, until
 from tests.test_manual import blocks
 
 JOBS = {"placement": "jobs"}
@@ -287,7 +287,8 @@ def test_each_level_gets_its_cores_on_slurm(rig, slurm, placement):
         slurm={"placement": placement},
     )
     with_levels(rig, cost=[1, 2], cores=[1, 2])
-    rig.pbo("run")
+    rig.pbo("submit")
+    until(lambda: rig.ended("finished"), 300)
     runs = rig.ledger().having("done")
     found = {(run.inputs["cells"], run.outputs["y"], run.attempts[-1].cores) for run in runs}
     assert found == {(24, 1, 1), (96, 2, 2)}
