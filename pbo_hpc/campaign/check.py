@@ -66,6 +66,15 @@ def controller_script(campaign: Campaign, scripts: Scripts) -> str:
     return scripts.controller(["relay", str(campaign.folder), "--out", str(campaign.home.folder)])
 
 
+def check_site(campaign: Campaign) -> None:
+    """Raises InputError if SLURM would not start runs for a controller in this process."""
+    if campaign.site and campaign.site.placement == "allocation":
+        with naming(campaign.file):
+            slurm.own_allocation()
+    elif campaign.site:
+        dry_run(campaign, patient=True)
+
+
 def dry_run(campaign: Campaign, with_controller: bool = False, patient: bool = False) -> None:
     """Ask SLURM whether it would take our jobs. If `patient`, no answer is no objection."""
     with naming(campaign.file):

@@ -99,8 +99,7 @@ def verify(folder: Folder, at: At = None, local: Local = False, out: Out = None)
 
     if not (at := list(dict.fromkeys(at or ()))):
         raise InputError("Give values of the control, as in `pbo verify DIR --at 2 3.5`.")
-    campaign = campaign_at(folder, out, local)
-    campaign.check_simulator()
+    campaign = _able_to_run(campaign_at(folder, out, local))
     profile, points = recommend(campaign, at)
     inbox.send(campaign.home, "verify", [point for point in points if point])
     _await_runs(campaign, points)
@@ -129,8 +128,7 @@ def try_(
 
     if bool(values) == bool(table):
         raise InputError("Give one design, as in `pbo try DIR length=4 bend=0.3`, or --from FILE.")
-    campaign = campaign_at(folder, out, local)
-    campaign.check_simulator()
+    campaign = _able_to_run(campaign_at(folder, out, local))
     if table:
         designs = read_designs(table, campaign.problem, outside)
     else:
@@ -146,6 +144,17 @@ def try_(
     print("\n".join(dict.fromkeys(tried(campaign.problem, run) for run in latest)))
     if any(run.status != "done" for run in latest):
         raise typer.Exit(UNFINISHED if any(run.open for run in latest) else 1)
+
+
+def _able_to_run(campaign: "Campaign") -> "Campaign":
+    """A refusal must come before runs are planned, or the next controller would make them."""
+    from pbo_hpc.campaign.check import check_site
+    from pbo_hpc.store.lease import live_heartbeat
+
+    campaign.check_simulator()
+    if not live_heartbeat(campaign.home):
+        check_site(campaign)
+    return campaign
 
 
 def _await_runs(campaign: "Campaign", points: Sequence[object]) -> None:

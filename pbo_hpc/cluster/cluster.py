@@ -21,7 +21,6 @@ from pbo_hpc.cluster.host import PYTHON
 from pbo_hpc.cluster.pool import Demand, Pool, ProcessPool
 from pbo_hpc.cluster.sampling import SharedMap
 from pbo_hpc.cluster.scheduler import ConnectedWorkers, address_on, scheduler
-from pbo_hpc.errors import InputError
 from pbo_hpc.formatting import counted
 from pbo_hpc.simulator.attempt import Attempt, Slot
 from pbo_hpc.store.home import Home
@@ -109,7 +108,7 @@ def start(
 ) -> Iterator[Cluster]:
     """`changed` is called, from another thread, when a worker comes or goes."""
     placement = scripts.site.placement if scripts else "local"
-    own_job = _allocation() if placement == "allocation" else None
+    own_job = slurm.own_allocation() if placement == "allocation" else None
     host = "127.0.0.1"
     if scripts and placement != "jobs":
         host = address_on(scripts.site.controller.interface or scripts.site.interface)
@@ -125,15 +124,6 @@ def start(
         client = stack.enter_context(scheduler(home, host, connected))
         shared = SharedMap(client, connected.addresses)
         yield Cluster(home, client, connected, pool, shared, scripts, queue)
-
-
-def _allocation() -> str:
-    if "SLURM_JOB_NODELIST" not in os.environ:
-        raise InputError(
-            'slurm.placement: "allocation" runs inside a SLURM job. Use `pbo submit`, or '
-            "`pbo run` inside your own `salloc`, or `pbo run --local`."
-        )
-    return os.environ["SLURM_JOB_ID"]
 
 
 def _pool(home: Home, parallel: int, scripts: Scripts | None, queue: Queue | None) -> Pool:

@@ -45,6 +45,18 @@ def test_one_allocation_needs_no_sbatch_on_compute_nodes(rig, slurm, wrap):
     assert not (rig.folder.parent / "bin" / "used").exists()
 
 
+@pytest.mark.parametrize(
+    ("site", "cause"),
+    [({"placement": "allocation"}, "salloc"), ({"partition": "absent"}, "sbatch refuses")],
+)
+def test_a_refused_command_leaves_no_run_waiting(rig, slurm, site, cause):
+    rig.pbo("run")
+    rig.edit(slurm=site)
+    assert cause in rig.pbo("verify", "--at", 0.3, code=2)
+    assert cause in rig.pbo("try", "c=0.2", "z=0.4", code=2)
+    assert len(rig.ledger().runs) == 6
+
+
 def test_runs_that_share_a_job_get_a_gpu_each_and_the_users_environment(rig, slurm, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "7")
     monkeypatch.delenv("MKL_NUM_THREADS", raising=False)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import asdict
 
 from pbo_hpc.campaign.changes import edits, inbox
-from pbo_hpc.campaign.check import dry_run
+from pbo_hpc.campaign.check import check_site
 from pbo_hpc.campaign.config.load import Campaign
 from pbo_hpc.campaign.controller.loop import Controller, Ending
 from pbo_hpc.campaign.controller.shutdown import release_jobs
@@ -80,8 +80,8 @@ def _run(controller: Controller) -> Ending:
     proven = controller.lease.heartbeat.chained and any(
         run.attempts for run in ledger.runs.values()
     )
-    if campaign.site and campaign.site.placement != "allocation" and not proven:
-        dry_run(campaign, patient=True)
+    if not proven:
+        check_site(campaign)
     scripts = campaign.scripts()
     with cluster.start(campaign.home, campaign.plan.parallel, scripts, controller.wake) as started:
         try:

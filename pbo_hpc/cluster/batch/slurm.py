@@ -14,7 +14,7 @@ from pbo_hpc import files
 from pbo_hpc.cluster.batch.job import ENDED, Job
 from pbo_hpc.cluster.batch.submit_environment import environment
 from pbo_hpc.cluster.batch.times import parse_time
-from pbo_hpc.errors import PboError
+from pbo_hpc.errors import InputError, PboError
 from pbo_hpc.store.home import Home
 
 COMMAND_TIMEOUT = 120.0  # seconds; a busy slurmctld can take a minute to answer
@@ -96,6 +96,17 @@ def cancel(jobs: Iterable[str], cluster: str | None = None) -> None:
 def ask_to_end(job: str, cluster: str | None) -> None:
     """Send SIGTERM to the job's script, which may take its time and does not count as cancelled."""
     _call("scancel", "--quiet", *_on(cluster), "--batch", "--signal=TERM", job)
+
+
+def own_allocation() -> str:
+    """The job that this process is in."""
+    if "SLURM_JOB_NODELIST" not in os.environ:
+        raise InputError(
+            'slurm.placement: "allocation" makes runs inside a SLURM job, and this command is in '
+            "none. Give it inside your own `salloc`, or add --local, or start the campaign with "
+            "`pbo submit`."
+        )
+    return os.environ["SLURM_JOB_ID"]
 
 
 def hosts(nodelist: str) -> list[str]:
