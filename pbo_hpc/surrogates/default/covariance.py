@@ -7,7 +7,7 @@ levels of fidelity and derivatives change that.
 """
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack
+from scipy.linalg import blas, cho_solve, lapack
 
 from pbo_hpc.surrogates.base import Array
 from pbo_hpc.surrogates.default.observations import Observations
@@ -63,8 +63,17 @@ def factorize(kernel: Array, trend: Array, parameters: Parameters, seen: Observa
 
 def invert(factor: Array) -> Array:
     """K⁻¹ from the Cholesky factor."""
-    root = lapack.dtrtri(factor, lower=True)[0]
-    return root.T @ root
+    lower = lapack.dpotri(factor, lower=True)[0]
+    inverse = lower + lower.T
+    np.fill_diagonal(inverse, lower.diagonal())
+    return inverse
+
+
+def quadratic_forms(rows: Array, symmetric: Array) -> Array:
+    """The diagonal of rows · symmetric · rowsᵀ. One triangle gives it for half the work."""
+    doubled = blas.dtrmm(2.0, symmetric.T, rows.T, lower=True).T
+    doubled -= rows * symmetric.diagonal()
+    return np.einsum("ti,ti->t", doubled, rows)
 
 
 def solve(factor: Array, right: Array) -> Array:

@@ -17,6 +17,7 @@ from pbo_hpc.surrogates.default.covariance import (
     invert,
     level_covariances,
     prior_scale,
+    quadratic_forms,
     total_variance,
     trend_covariance,
 )
@@ -66,7 +67,7 @@ class Density:
             np.vdot(G, self.by_stretch),
             at.nugget * (by_noise @ seen.is_value),
         ]
-        trend = at.trend * (np.einsum("ti,ti->t", features @ for_trend, features) + by_total)
+        trend = at.trend * (quadratic_forms(features, for_trend) + by_total)
         extras = at.extras * (seen.noise_shares @ by_noise)
         if seen.sites.levels > 1:
             blocks = [

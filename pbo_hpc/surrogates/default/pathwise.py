@@ -33,7 +33,7 @@ from pbo_hpc.surrogates.default.scaling import Runs
 from pbo_hpc.surrogates.kernels import blend
 from pbo_hpc.surrogates.spectral import spectrum, waves
 
-CACHED = 60_000  # kernel entries worked on at a time, so that they stay in the processor's cache
+CACHED = 60_000  # kernel entries or draws worked on at a time, to stay in the processor's cache
 DIRECTIONS = 16  # of Σ, at most
 NEGLIGIBLE = 1e-4  # a direction with less than this share of one part's variance is left out
 
@@ -149,29 +149,37 @@ class _Paths:
     scales: Array  # (directions, count)
 
     def __call__(self, points: Array, which: Array | None = None, level: int = 0) -> Array:
-        parts, directions = self.loadings.shape
         which = np.arange(self.scales.shape[1])[:, None] if which is None else which
-        means, errors = np.split(self._functions(points, level), [parts])
+        batch = max(128, CACHED // max(self.latent.shape[1], len(which)))
+        if len(points) <= batch:
+            return self._draws(points, which, level)
+        draws = np.empty((*self.runs.u.shape[:-1], len(which), len(points)))
+        for start in range(0, len(points), batch):
+            rows = slice(start, start + batch)
+            picked = which if which.shape[1] == 1 else which[:, rows]
+            draws[..., rows] = self._draws(points[rows], picked, level)
+        return draws
+
+    def _draws(self, points: Array, which: Array, level: int) -> Array:
+        parts, directions = self.loadings.shape
+        functions = self._functions(points, level)
+        means, errors = functions[:parts], functions[parts:]
         rows = (which + np.arange(directions)[:, None, None]) % len(errors)
         picked = errors[rows[..., 0]] if which.shape[1] == 1 else errors[rows, range(len(points))]
         picked *= self.scales[:, which]
-        g = np.tensordot(self.loadings, picked, 1)
+        g = np.dot(self.loadings, picked.reshape(directions, -1)).reshape(parts, len(which), -1)
         g += means[:, None]
         return self.runs.output(self.parameters, g)
 
     def _functions(self, points: Array, level: int) -> Array:
-        at, parts, runs = self.parameters, len(self.loadings), self.latent.shape[1]
-        weights = self.weights[level]
-        values = np.empty((len(weights), len(points)))
-        batch = max(128, CACHED // runs)
-        for start in range(0, len(points), batch):
-            features = self.runs.features_at(points[start : start + batch])
-            latent = at.warp @ features
-            g = weights[:, :runs] @ _kernel(at, latent, self.latent).T
-            g += weights[:, runs:-1] @ features
-            g[parts:] += self.amplitudes[level].T @ waves(self.frequencies, latent)
-            np.add(g, weights[:, -1:], out=values[:, start : start + batch])
-        return values
+        at, runs, weights = self.parameters, self.latent.shape[1], self.weights[level]
+        features = self.runs.features_at(points)
+        latent = at.warp @ features
+        g = weights[:, :runs] @ _kernel(at, latent, self.latent).T
+        g += weights[:, runs:-1] @ features
+        g[len(self.loadings) :] += self.amplitudes[level].T @ waves(self.frequencies, latent)
+        g += weights[:, -1:]
+        return g
 
 
 def _kernel(parameters: Parameters, left: Array, right: Array) -> Array:
