@@ -29,7 +29,7 @@ from pbo_hpc.surrogates.kernels import is_new
 
 FEWEST_RUNS = 3  # successes before there is a model
 HINTS = 16  # minimizers kept from each slice, to start the next search from
-STATE_FORMAT = 3  # raise it when a chain's layout changes; other states are ignored
+STATE_FORMAT = 4  # raise it when a chain's layout changes; other states are ignored
 
 
 class Learner:

@@ -67,7 +67,7 @@ def test_the_curvature_averages_to_the_fisher_information():
 
 def test_draws_at_each_level_have_the_exact_mean_and_covariance():
     """With equal variances for kernel and trend, the levels' covariance is one factor."""
-    extras = np.array([0.9, 0.04, 0.04, 0, 1.2, 0.25, 0.25, 0, 0, 0, 1e-3])
+    extras = np.array([0.9, 0.04, 0.04, 0.09, 0, 1.2, 0.25, 0.25, 0.16, 0, 0, 0, 1e-3])
     at = replace(PRIOR.parameters(THETA), extras=extras, nugget=1e-4)
     loadings = np.array([[1, 0, 0], [0.9, 0.2, 0], [1.2, 0.2, 0.5]])
     point = np.array([[0.3, 0.9]])
@@ -77,15 +77,20 @@ def test_draws_at_each_level_have_the_exact_mean_and_covariance():
     difference = np.hstack([np.diag(np.where(by < 0, 0.5, sign / 2e-3)) for sign in (1, -1)])
     among_points, noise = covariance(at, np.vstack([x + step, x - step]))
     joint = difference @ among_points @ difference.T * (loadings[level] @ loadings[level].T)
+    runs = Runs.scale(SITES, (y := observed(X, LEVEL, BY))[None])
+    ends = [x + (by >= 0)[:, None] * way * step for way in (5, -5)]
+    ahead, behind = (runs.seen.unresolved_at(each).T for each in ends)
+    waves = np.where(by[:, None] < 0, ahead, (ahead - behind) / 0.01)
+    unresolved = np.array([[0.3, 0.4], [0, 0.4], [0, 0]])[level]
+    joint += waves @ waves.T * (unresolved @ unresolved.T)
     inverse = np.linalg.inv(joint[:24, :24] + np.diag(np.where(BY < 0, noise, 1e-3)))
-    y = observed(X, LEVEL, BY)
     centre = y[BY < 0].mean()
     g, weights = y - centre * (BY < 0), inverse @ joint[:24, 24:]
     scale = (g @ inverse @ g + np.var(y[BY < 0]) / (1 + at.rough + at.trend.sum())) / 23
     exact = scale * (joint[24:, 24:] - joint[24:, :24] @ weights)
     deviation = np.sqrt(exact.diagonal())
 
-    posterior, rng = PathwisePosterior(Runs.scale(SITES, y[None]), at), np.random.default_rng(1)
+    posterior, rng = PathwisePosterior(runs, at), np.random.default_rng(1)
     blocks = [posterior.paths(32, rng) for _ in range(150)]
     draws = np.array([[paths(point, level=level) for paths in blocks] for level in range(3)])
     draws = draws.reshape(3, -1)

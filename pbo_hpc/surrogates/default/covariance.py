@@ -35,24 +35,25 @@ def noise_variances(parameters: Parameters, seen: Observations) -> Array:
 
 def trend_covariance(parameters: Parameters, features: Array) -> Array:
     """That of the polynomial and of the constant."""
-    scaled = features * np.sqrt(parameters.trend)[:, None]
-    covariance = scaled.T @ scaled
-    covariance += total_variance(parameters)
-    return covariance
+    scaled = np.full((len(features) + 1, features.shape[1]), np.sqrt(total_variance(parameters)))
+    np.multiply(features, np.sqrt(parameters.trend)[:, None], out=scaled[1:])
+    return scaled.T @ scaled
 
 
 def level_covariances(parameters: Parameters, seen: Observations) -> Array:
-    """B of the kernel and of the trend."""
+    """B of the kernel, of the trend and of what coarse levels leave unresolved."""
     if seen.sites.levels == 1:
-        return np.ones((2, 1, 1))
+        return np.ones((3, 1, 1))
     loadings = seen.loadings(parameters.extras)
     return loadings @ loadings.mT
 
 
 def factorize(kernel: Array, trend: Array, parameters: Parameters, seen: Observations) -> Array:
     """The lower Cholesky factor of K, given its two parts among the points."""
-    of_kernel, of_trend = level_covariances(parameters, seen)
+    of_kernel, of_trend, of_unresolved = level_covariances(parameters, seen)
     among_points = seen.weigh(kernel, of_kernel) + seen.weigh(trend, of_trend)
+    if seen.sites.levels > 1:
+        among_points += seen.weigh(seen.unresolved, of_unresolved)
     covariance = seen.observe(seen.observe(among_points).T)
     covariance.flat[:: len(covariance) + 1] += noise_variances(parameters, seen)
     factor, failed = lapack.dpotrf(covariance, lower=True, overwrite_a=True)
@@ -72,8 +73,7 @@ def invert(factor: Array) -> Array:
 def quadratic_forms(rows: Array, symmetric: Array) -> Array:
     """The diagonal of rows · symmetric · rowsᵀ. One triangle gives it for half the work."""
     doubled = blas.dtrmm(2.0, symmetric.T, rows.T, lower=True).T
-    doubled -= rows * symmetric.diagonal()
-    return np.einsum("ti,ti->t", doubled, rows)
+    return np.vecdot(doubled, rows) - np.square(rows) @ symmetric.diagonal().copy()
 
 
 def solve(factor: Array, right: Array) -> Array:

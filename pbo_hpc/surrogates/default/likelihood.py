@@ -37,7 +37,7 @@ class Density:
         self.latent = at.warp @ runs.features
         self.kernel, *slopes = blend_with_slopes(self.latent, at.rough, at.stretch)
         self.trend = trend_covariance(at, runs.features)
-        of_kernel, self.of_trend = level_covariances(at, runs.seen)
+        of_kernel, self.of_trend, _ = level_covariances(at, runs.seen)
         self.by_rough, self.by_stretch, self.by_r2 = (runs.seen.weigh(s, of_kernel) for s in slopes)
         self.factor = factorize(self.kernel, self.trend, at, runs.seen)
         self.transform = runs.transform(at)
@@ -70,9 +70,7 @@ class Density:
         trend = at.trend * (quadratic_forms(features, for_trend) + by_total)
         extras = at.extras * (seen.noise_shares @ by_noise)
         if seen.sites.levels > 1:
-            blocks = [
-                seen.members.T @ (G * each) @ seen.members for each in (self.kernel, self.trend)
-            ]
+            blocks = [seen.members.T @ (G * each) @ seen.members for each in self._parts]
             extras += np.tensordot(seen.level_slopes(at.extras), blocks, 3)
         moved, log_slope = self._transform_derivatives()
         values = self.g[0] * seen.is_value
@@ -107,6 +105,11 @@ class Density:
         )
         return information + rows.T @ rows
 
+    @property
+    def _parts(self) -> tuple[Array, Array, Array]:
+        """Of the covariance among the points, before the levels weigh them."""
+        return self.kernel, self.trend, self.runs.seen.unresolved
+
     def _whiten(self, changes: Array, absorbed: Array) -> Array:
         rows = solve_triangular(self.factor, changes, lower=True, check_finite=False)
         return rows - np.outer(absorbed, absorbed @ rows / (absorbed @ absorbed))
@@ -124,7 +127,7 @@ class Density:
             *np.zeros((3, len(alpha))),
         ]
         trend = at.trend[:, None] * (features * (features @ for_trend)[:, seen.level] + by_total)
-        products = np.array([self.kernel @ by_level, self.trend @ by_level])
+        products = np.array([each @ by_level for each in self._parts])
         extras = np.einsum("epil,pil->ei", seen.level_slopes(at.extras)[:, :, seen.level], products)
         # Σⱼ 2 ∂k/∂r² αⱼ (Wᵢ - Wⱼ)(Φᵢ - Φⱼ), multiplied out.
         pull = 2 * self.by_r2 * alpha[:, None]

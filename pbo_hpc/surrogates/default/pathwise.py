@@ -79,21 +79,24 @@ class PathwisePosterior(Posterior):
 
         frequencies, variances = spectrum(len(at.warp), at.rough, at.stretch, rng)
         amplitudes = normal(np.tile(variances, 2), by_level[0]).astype(np.float32)
-        # The trend's terms, then the constant.
-        features = np.vstack([self.runs.features, np.ones(self.latent.shape[1])])
-        variances = np.append(at.trend, total_variance(at))
-        trend = normal(variances, by_level[1])
-        prior = waves(frequencies, self.latent).T @ amplitudes + features.T @ trend
+        # Two parts are sums of features: the unresolved waves, and the trend with the constant.
+        unresolved = seen.unresolved_at(seen.points)
+        terms = np.vstack([self.runs.features, np.ones(self.latent.shape[1])])
+        of_terms = np.append(at.trend, total_variance(at))
+        linear = np.hstack(
+            [normal(np.ones(len(unresolved)), by_level[2]), normal(of_terms, by_level[1])]
+        )
+        prior = waves(frequencies, self.latent).T @ amplitudes
+        prior = prior + np.vstack([unresolved, terms]).T @ linear
         prior = seen.observe(prior[seen.level, np.arange(len(seen.level))])
         (noise,) = normal(noise_variances(at, seen), np.eye(1))
         alpha = seen.spread(solve(self.factor, np.column_stack([self.g.T, -prior - noise])))
-        on_kernel, on_trend = level_covariances(at, seen)[:, :, seen.level, None] * alpha
-        trend = np.pad(trend, ((0, 0), (0, 0), (parts, 0))) + variances[:, None] * (
-            features @ on_trend
-        )
-        trend[:, -1, :parts] += self.centre.ravel()
+        on_kernel, on_trend, on_waves = level_covariances(at, seen)[:, :, seen.level, None] * alpha
+        linear = np.pad(linear, ((0, 0), (0, 0), (parts, 0)))
+        linear += np.hstack([unresolved @ on_waves, of_terms[:, None] * (terms @ on_trend)])
+        linear[:, -1, :parts] += self.centre.ravel()
         scales = self._scales(count, rng) * rng.choice([-1.0, 1.0], (directions, count))
-        weights = np.concatenate([on_kernel, trend], axis=1).mT.copy()
+        weights = np.concatenate([on_kernel, linear], axis=1).mT.copy()
         return {
             "weights": weights,
             "frequencies": frequencies,
@@ -142,7 +145,7 @@ class _Paths:
     runs: Runs
     parameters: Parameters
     latent: Array  # W at the runs
-    weights: Array  # (levels, parts + errors, points + terms + 1): kernel, trend and constant
+    weights: Array  # (levels, parts + errors, points + unresolved waves + terms + 1)
     frequencies: Array
     amplitudes: Array  # (levels, 2 frequencies, errors)
     loadings: Array  # (parts, directions)
@@ -176,7 +179,7 @@ class _Paths:
         features = self.runs.features_at(points)
         latent = at.warp @ features
         g = weights[:, :runs] @ _kernel(at, latent, self.latent).T
-        g += weights[:, runs:-1] @ features
+        g += weights[:, runs:-1] @ np.vstack([self.runs.seen.unresolved_at(points), features])
         g[len(self.loadings) :] += self.amplitudes[level].T @ waves(self.frequencies, latent)
         g += weights[:, -1:]
         return g

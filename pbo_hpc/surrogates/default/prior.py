@@ -134,6 +134,7 @@ def _extras(dim: int, levels: int, derivatives: bool) -> Iterator[LogNormal]:
         yield 0.0, {("rho", level): 0.3}
         yield -3.5, {("error", level): 2.5, ("rough error", level): 1.5}
         yield -3.0, {("error", level): 2.5, ("smooth error", level): 1.5}
+        yield -4.0, {("error", level): 2.5, ("unresolved", level): 1.5}
         yield -14.0, {("noise", level): 5.0}
     if derivatives:
         for column in range(dim):
