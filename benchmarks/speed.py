@@ -93,7 +93,7 @@ def main() -> None:
     sections = {
         "scale": ("Default decisions at scale", at_scale),
         "peers": ("150 runs, 6 inputs", lambda: beside_peers(data, options.peers)),
-        "workers": ("On Dask workers", lambda: time_workers(data.x, data.y, 3)),
+        "workers": ("On Dask workers", lambda: time_workers(data.x, data.y, 9)),
     }
     for name, (title, measure) in sections.items():
         if options.only in (None, name):

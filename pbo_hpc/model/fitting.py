@@ -96,19 +96,22 @@ class _Task:
 
 def refit(fittings: Sequence[Fitting], surrogates: Mapping[str, Surrogate], map: Map) -> list[Fit]:
     """Carry the chains on to the runs as they are now."""
+    fittings = [
+        each if each.fit.holds(each.group) else replace(each, fit=Fit()) for each in fittings
+    ]
     plans = []
     for each in fittings:
-        group, fit = each.group, each.fit if each.fit.holds(each.group) else Fit()
+        group, fit = each.group, each.fit
         size = len(group.x)
         seen = int((group.runs < fit.seen).sum()) if fit.chains else size - size // 5
         first = seen if len(surrogates) > 1 else size
         lengths = (1, 1) if fit.chains and size > BEHIND * seen else (1,)
-        plans.append(_tasks(replace(each, fit=fit), surrogates, first, lengths))
+        plans.append(_tasks(each, surrogates, first, lengths))
     fits = []
     for each, results in zip(fittings, _carry_out(plans, map), strict=True):
         by_state = (np.vstack([forecast for _, forecast in results[name]]) for name in surrogates)
         forecasts = np.transpose([logsumexp(rows, axis=0, b=1 / len(rows)) for rows in by_state])
-        if each.fit.holds(each.group):
+        if each.fit.chains:
             forecasts = np.vstack([each.fit.forecasts, forecasts])
         fits.append(Fit.of(_chains(results), forecasts[-RECENT:], each.group))
     return fits

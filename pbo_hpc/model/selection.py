@@ -23,6 +23,7 @@ WINS, DOUBT = 1.1, 1.5
 # The factor for the whole of an objective with a max, min or abs. Its optimum tends to lie on a
 # crease, which the errors at the runs hardly show.
 WINS_WITH_KINKS = 3.0
+FIRST_ROWS = 128  # an even sample of so many is enough to start a chain; the errors use all
 STATES, DRAWS = 4, 16  # behind each error
 
 
@@ -33,9 +34,12 @@ def try_scale(
     fit, surrogate, group, values, judged, seed = task
     rng, chain = np.random.default_rng(seed), fit.chains["gp"][0] if fit.holds(group) else None
     with one_thread():
-        for _ in range(1 if chain is None else 2):
-            chain = surrogate.advance(group.x, group.y, chain, rng)
-        assert chain is not None
+        if chain is None:
+            rows = (group.runs - group.runs[0]) % max(1, len(group.runs) // FIRST_ROWS) == 0
+            chain = surrogate.advance(group.x[rows], group.y[..., rows], None, rng)
+        else:
+            for _ in range(2):
+                chain = surrogate.advance(group.x, group.y, chain, rng)
         states = [State(surrogate, group, state) for state in chain[-STATES:]]
         draws = [group.left_out(state.posterior(), DRAWS, rng) for state in states]
     errors = {}

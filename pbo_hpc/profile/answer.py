@@ -7,6 +7,8 @@ down until it holds 95% of the draws' own minima. So it holds both the profile a
 will really give.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pbo_hpc.model.ensemble import Block, Ensemble, Region, feasible_values
@@ -14,10 +16,11 @@ from pbo_hpc.model.failures import FAIR, SAFE
 from pbo_hpc.model.threads import one_thread
 from pbo_hpc.profile.search.evolution import search_slices
 from pbo_hpc.profile.search.polish import SAFETY, polish_draws, polish_mean
-from pbo_hpc.profile.slices import Slices, finite_quantiles, keep_sign, lowest
+from pbo_hpc.profile.slices import Slices, finite_quantiles, lower_end, lowest
 from pbo_hpc.surrogates.base import Array
 
 LAST_STEPS = 5
+FEW_STARTS = 16  # polishing so many costs less than sending the blocks to a worker
 OTHER_BASIN = 0.15  # settings that differ by more in some input are polished separately
 SURE = 0.9  # where no setting is safe, the safest is recommended only with this chance or more
 MISSES = 0.05  # the share of the draws' minima that the band leaves out
@@ -84,7 +87,7 @@ def _recommend(ensemble: Ensemble, starts: Array, iterations: int, radius: float
     if not ensemble.targets.creased or ensemble.blocks[0].parts == 1:
         return _best_basin(ensemble, starts, iterations, radius)
     rough = _best_basin(ensemble.thinned(), starts, iterations, radius)
-    polished = polish_mean(ensemble.blocks, ensemble.region, rough, LAST_STEPS, 0.01)
+    polished = _polished(ensemble, rough, LAST_STEPS, 0.01)
     return _best(ensemble, rough, polished)
 
 
@@ -93,7 +96,7 @@ def _best_basin(ensemble: Ensemble, starts: Array, iterations: int, radius: floa
     slices, space = np.arange(len(starts)), ensemble.space
     scores = _scores(ensemble, starts, ensemble.draw(starts))
     first = starts[slices, scores.argmin(axis=1)]
-    polished = polish_mean(ensemble.blocks, ensemble.region, first, iterations, radius)
+    polished = _polished(ensemble, first, iterations, radius)
     best = _best(ensemble, first, polished)
 
     apart = np.minimum(*(np.abs(starts - each[:, None]).max(axis=2) for each in (first, best)))
@@ -103,9 +106,21 @@ def _best_basin(ensemble: Ensemble, starts: Array, iterations: int, radius: floa
         others = others or [best[np.clip(slices + side, 0, len(best) - 1)] for side in (-1, 1)]
         rivals = space.snap(space.at_control(np.array(others), best[:, space.CONTROL]))
         if (far := np.abs(rivals - best).max(axis=2) > OTHER_BASIN).any():
-            rivals[far] = polish_mean(ensemble.blocks, ensemble.region, rivals[far], iterations)
+            rivals[far] = _polished(ensemble, rivals[far], iterations)
             best = _best(ensemble, best, *rivals)
     return best
+
+
+def _polished(ensemble: Ensemble, starts: Array, iterations: int, radius: float = 0.1) -> Array:
+    """Each task needs every block, so the starts make two tasks at most."""
+    halves = np.array_split(starts, 1 + (len(starts) > FEW_STARTS))
+    tasks = [(ensemble.blocks, ensemble.region, each, iterations, radius) for each in halves]
+    return np.vstack(list((ensemble.map if len(tasks) > 1 else map)(_polish, tasks)))
+
+
+def _polish(task: tuple[Sequence[Block], Region, Array, int, float]) -> Array:
+    with one_thread():
+        return polish_mean(*task)
 
 
 def _best(ensemble: Ensemble, *options: Array) -> Array:
@@ -184,9 +199,6 @@ def _summarize(ensemble: Ensemble, settings: Array, minima: Array, minimizers: A
     value = np.maximum(
         expected - np.quantile(np.maximum(there - minima, 0), DISSENT, axis=0), least
     )
-    # No draw on a log scale reaches 0. Where even the value's size is in doubt, the band does.
-    zero = ensemble.targets.zero
-    vague = (expected > zero) & (upper - expected > expected - zero)
-    lower = keep_sign(ensemble.targets, expected, np.where(vague, np.fmin(lower, zero), lower))
+    lower = lower_end(ensemble.targets, lower, expected, upper)
     value, lower, upper = np.where(feasible, [np.maximum(value, lower), lower, upper], np.nan)
     return Slices(settings, value, lower, upper, expected, minima, minimizers)

@@ -61,13 +61,18 @@ def finite_quantiles(values: Array, level: Array | float) -> Array:
     return np.array([np.quantile(each, at) if len(each) else np.nan for each, at in pairs])
 
 
-def keep_sign(targets: Targets, value: Array, lower: Array) -> Array:
-    """The band's lower end, cut off at the user's 0 if every run and the value lie above that.
+def lower_end(targets: Targets, lower: Array, middle: Array, upper: Array) -> Array:
+    """The band's lower end, given what is known about the user's 0.
 
-    Such an output is far likelier to be a mass or a loss than to be about to change its sign.
+    No draw on a log scale reaches 0, so the band does where even the value's size is in doubt. It
+    stops there if every run and the middle lie above 0: such an output is far likelier to be a
+    mass or a loss than to be about to change its sign.
     """
-    above = (targets.observed[0] >= targets.zero).all() & (value >= targets.zero)
-    return np.where(above, np.maximum(lower, targets.zero), lower)
+    zero = targets.zero
+    vague = (middle > zero) & (upper - middle > middle - zero)
+    lower = np.where(vague, np.fmin(lower, zero), lower)
+    above = (targets.observed[0] >= zero).all() & (middle >= zero)
+    return np.where(above, np.maximum(lower, zero), lower)
 
 
 def heed_runs(slices: Slices, model: Model, space: Space) -> Slices:

@@ -14,7 +14,7 @@ from pbo_hpc.profile.reporting.estimate import profile_table
 from pbo_hpc.profile.reporting.report import Report
 from pbo_hpc.profile.search import sqp
 from pbo_hpc.profile.search.polish import cautious_branches, polish_draws, polish_mean, with_region
-from pbo_hpc.profile.slices import Slices, finite_quantiles, keep_sign
+from pbo_hpc.profile.slices import Slices, finite_quantiles, lower_end
 from pbo_hpc.surrogates.base import Array
 
 ITERATIONS = 25
@@ -63,7 +63,9 @@ def optimum(report: Report) -> pd.DataFrame:
     ends = np.quantile([*places, *best.grid], [0.025, 0.975], method="nearest")
     low, high = report.space.decode_control(np.sort([*ends, *best.grid])[[0, 2]])
     lower = np.fmin(np.nanmin(report.on_grid.lower), finite_quantiles(least[:, None], 0.025))
-    lower = keep_sign(report.ensemble.targets, best.value, np.fmin(lower, best.lower))
+    lower = lower_end(
+        report.ensemble.targets, np.fmin(lower, best.lower), best.expected, best.upper
+    )
     table = profile_table(report.ensemble, replace(best, lower=lower))
     return table.assign(**{f"{control}_lower": low, f"{control}_upper": high})
 
