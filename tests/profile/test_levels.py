@@ -29,6 +29,31 @@ def test_coarse_runs_shape_the_profile_of_the_fine_level():
     assert np.abs(profile.y - np.sin(6 * AT) + 1).max() < 0.03
 
 
+def test_the_band_allows_for_detail_that_the_coarse_level_lacks():
+    """Sixty smooth coarse runs must not persuade the model that the fine level is smooth too."""
+
+    def smooth(c, z):
+        return np.sin(3 * c) - np.cos(2.5 * (z - 0.3 - 0.4 * c))
+
+    def detailed(c, z):
+        return smooth(c, z) + 0.3 * c * z + 0.02 * np.sin(8 * c + 2) * np.sin(8 * z)
+
+    covered, widths = [], []
+    for seed in range(5):
+        optimizer = make(20, None, fidelity=MESH, surrogate="gp", seed=seed)
+        runs, others = np.random.default_rng(seed).random((2, 60, 2))
+        for cells, function, count in [(24, smooth, 60), (96, detailed, 8)]:
+            for c, z in runs[:count]:
+                optimizer.tell({"c": c, "z": z, "cells": cells}, function(c, z))
+        band = optimizer.predict({"c": c, "z": z, "cells": 96} for c, z in others)
+        covered.append(
+            (band.y_lower <= detailed(*others.T)) & (detailed(*others.T) <= band.y_upper)
+        )
+        widths.append(band.y_upper - band.y_lower)
+    assert np.mean(covered) > 0.88
+    assert np.median(widths) < 0.2
+
+
 def test_a_coarse_level_that_always_fails_is_given_up():
     optimizer = make(12, None, fidelity=MESH, surrogate="gp")
     for point in optimizer.ask(optimizer.initial):

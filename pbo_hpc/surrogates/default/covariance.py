@@ -14,6 +14,7 @@ from pbo_hpc.surrogates.default.observations import Observations
 from pbo_hpc.surrogates.default.prior import Parameters
 
 JITTER = 1e-10  # the least noise, as a share of the prior variance
+ONE_LEVEL = np.reshape([1.0, 1.0, 0.0], (3, 1, 1))
 
 
 def total_variance(parameters: Parameters) -> float:
@@ -30,7 +31,17 @@ def prior_scale(parameters: Parameters, g: Array, seen: Observations) -> Array:
 
 def noise_variances(parameters: Parameters, seen: Observations) -> Array:
     own = parameters.nugget * seen.is_value + parameters.extras @ seen.noise_shares
-    return own + JITTER * total_variance(parameters) * seen.jitter
+    return own + total_variance(parameters) * least_noise(parameters, seen)
+
+
+def least_noise(parameters: Parameters, seen: Observations) -> Array:
+    """Of each row, as a share of `total_variance`.
+
+    It grows with the variance of the row's level. Otherwise dense, exact coarse runs would fit
+    better as that level's error than as f.
+    """
+    of_levels = np.einsum("pll->l", level_covariances(parameters, seen)) / 2
+    return JITTER * seen.jitter * of_levels[seen.sites.level]
 
 
 def trend_covariance(parameters: Parameters, features: Array) -> Array:
@@ -43,7 +54,7 @@ def trend_covariance(parameters: Parameters, features: Array) -> Array:
 def level_covariances(parameters: Parameters, seen: Observations) -> Array:
     """B of the kernel, of the trend and of what coarse levels leave unresolved."""
     if seen.sites.levels == 1:
-        return np.ones((3, 1, 1))
+        return ONE_LEVEL
     loadings = seen.loadings(parameters.extras)
     return loadings @ loadings.mT
 

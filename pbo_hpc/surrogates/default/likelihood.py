@@ -15,6 +15,7 @@ from pbo_hpc.surrogates.default.covariance import (
     JITTER,
     factorize,
     invert,
+    least_noise,
     level_covariances,
     prior_scale,
     quadratic_forms,
@@ -61,7 +62,7 @@ class Density:
         G = seen.spread(seen.spread(G).T).T  # from here on, among the points
         for_trend = seen.weigh(G, self.of_trend)
         by_s2 = 1 - (self.s2 / self.tau2).sum() / len(self.s2)  # by its logarithm
-        by_total = for_trend.sum() + JITTER * (by_noise @ seen.jitter) - by_s2 / total_variance(at)
+        by_total = for_trend.sum() + by_noise @ least_noise(at, seen) - by_s2 / total_variance(at)
         kernel = [
             np.vdot(G, self.by_rough) + at.rough * by_total,
             np.vdot(G, self.by_stretch),
@@ -70,7 +71,9 @@ class Density:
         trend = at.trend * (quadratic_forms(features, for_trend) + by_total)
         extras = at.extras * (seen.noise_shares @ by_noise)
         if seen.sites.levels > 1:
-            blocks = [seen.members.T @ (G * each) @ seen.members for each in self._parts]
+            blocks = np.array([seen.members.T @ (G * each) @ seen.members for each in self._parts])
+            by_floor = np.bincount(seen.sites.level, by_noise * seen.jitter, seen.sites.levels)
+            blocks += np.diag(JITTER * total_variance(at) * by_floor / 2)
             extras += np.tensordot(seen.level_slopes(at.extras), blocks, 3)
         moved, log_slope = self._transform_derivatives()
         values = self.g[0] * seen.is_value
