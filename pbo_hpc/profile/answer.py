@@ -43,9 +43,8 @@ def working_answer(ensemble: Ensemble, candidates: Array) -> Slices:
     draws = ensemble.draw(candidates)
     best = candidates[np.arange(len(candidates)), _scores(ensemble, candidates, draws).argmin(1)]
     if ensemble.targets.creased:
-        best = _best(
-            ensemble, best, polish_mean(ensemble.blocks, ensemble.region, best, 5, central=False)
-        )
+        blocks = _for_polishing(ensemble).blocks
+        best = _best(ensemble, best, polish_mean(blocks, ensemble.region, best, 5, central=False))
     minima, minimizers = lowest(_feasible(ensemble, candidates, draws), candidates)
     return _summarize(ensemble, best, minima, minimizers)
 
@@ -82,13 +81,19 @@ def _iterations(ensemble: Ensemble, least: int) -> int:
     return least + int(ensemble.space.continuous.sum())
 
 
+def _for_polishing(ensemble: Ensemble) -> Ensemble:
+    """Where parts make the draws costly, a few blocks find the way."""
+    costly = ensemble.targets.creased and ensemble.blocks[0].parts > 1
+    return ensemble.thinned() if costly else ensemble
+
+
 def _recommend(ensemble: Ensemble, starts: Array, iterations: int, radius: float = 0.1) -> Array:
-    """Where parts make the draws costly, a few blocks find the way, and all take the last steps."""
-    if not ensemble.targets.creased or ensemble.blocks[0].parts == 1:
-        return _best_basin(ensemble, starts, iterations, radius)
-    rough = _best_basin(ensemble.thinned(), starts, iterations, radius)
-    polished = _polished(ensemble, rough, LAST_STEPS, 0.01)
-    return _best(ensemble, rough, polished)
+    """All the blocks take the last steps."""
+    guide = _for_polishing(ensemble)
+    best = _best_basin(guide, starts, iterations, radius)
+    if guide is ensemble:
+        return best
+    return _best(ensemble, best, _polished(ensemble, best, LAST_STEPS, 0.01))
 
 
 def _best_basin(ensemble: Ensemble, starts: Array, iterations: int, radius: float) -> Array:
