@@ -89,7 +89,10 @@ def _free(report: Report) -> Array:
 
 
 def _at(report: Report, place: float) -> Slices:
-    return report.at(float(report.space.control.snap(np.array([[place]]))[0, 0]))
+    """At the control value as it is printed, so that asking for that value gives the same."""
+    space = report.space
+    (value,) = space.decode_control(space.control.snap(np.array([[place]])))
+    return report.at(float(space.encode_control([value])[0]))
 
 
 def _inside(report: Report, place: float) -> Slices:
