@@ -7,8 +7,6 @@ down until it holds 95% of the draws' own minima. So it holds both the profile a
 will really give.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from pbo_hpc.model.ensemble import Block, Ensemble, Region, feasible_values
@@ -20,7 +18,6 @@ from pbo_hpc.profile.slices import Slices, finite_quantiles, lower_end, lowest
 from pbo_hpc.surrogates.base import Array
 
 LAST_STEPS = 5
-FEW_STARTS = 16  # polishing so many costs less than sending the blocks to a worker
 OTHER_BASIN = 0.15  # settings that differ by more in some input are polished separately
 SURE = 0.9  # where no setting is safe, the safest is recommended only with this chance or more
 MISSES = 0.05  # the share of the draws' minima that the band leaves out
@@ -93,7 +90,8 @@ def _recommend(ensemble: Ensemble, starts: Array, iterations: int, radius: float
     best = _best_basin(guide, starts, iterations, radius)
     if guide is ensemble:
         return best
-    return _best(ensemble, best, _polished(ensemble, best, LAST_STEPS, 0.01))
+    polished = polish_mean(ensemble.blocks, ensemble.region, best, LAST_STEPS, 0.01)
+    return _best(ensemble, best, polished)
 
 
 def _best_basin(ensemble: Ensemble, starts: Array, iterations: int, radius: float) -> Array:
@@ -101,7 +99,7 @@ def _best_basin(ensemble: Ensemble, starts: Array, iterations: int, radius: floa
     slices, space = np.arange(len(starts)), ensemble.space
     scores = _scores(ensemble, starts, ensemble.draw(starts))
     first = starts[slices, scores.argmin(axis=1)]
-    polished = _polished(ensemble, first, iterations, radius)
+    polished = polish_mean(ensemble.blocks, ensemble.region, first, iterations, radius)
     best = _best(ensemble, first, polished)
 
     apart = np.minimum(*(np.abs(starts - each[:, None]).max(axis=2) for each in (first, best)))
@@ -111,21 +109,9 @@ def _best_basin(ensemble: Ensemble, starts: Array, iterations: int, radius: floa
         others = others or [best[np.clip(slices + side, 0, len(best) - 1)] for side in (-1, 1)]
         rivals = space.snap(space.at_control(np.array(others), best[:, space.CONTROL]))
         if (far := np.abs(rivals - best).max(axis=2) > OTHER_BASIN).any():
-            rivals[far] = _polished(ensemble, rivals[far], iterations)
+            rivals[far] = polish_mean(ensemble.blocks, ensemble.region, rivals[far], iterations)
             best = _best(ensemble, best, *rivals)
     return best
-
-
-def _polished(ensemble: Ensemble, starts: Array, iterations: int, radius: float = 0.1) -> Array:
-    """Each task needs every block, so the starts make two tasks at most."""
-    halves = np.array_split(starts, 1 + (len(starts) > FEW_STARTS))
-    tasks = [(ensemble.blocks, ensemble.region, each, iterations, radius) for each in halves]
-    return np.vstack(list((ensemble.map if len(tasks) > 1 else map)(_polish, tasks)))
-
-
-def _polish(task: tuple[Sequence[Block], Region, Array, int, float]) -> Array:
-    with one_thread():
-        return polish_mean(*task)
 
 
 def _best(ensemble: Ensemble, *options: Array) -> Array:
