@@ -4,7 +4,7 @@ import resource
 import time
 from collections.abc import Callable
 from functools import partial
-from timeit import repeat, timeit
+from timeit import timeit
 
 import numpy as np
 import pandas as pd
@@ -73,7 +73,7 @@ def time_workers(x: np.ndarray, y: np.ndarray, repeats: int) -> pd.DataFrame:
     """By the wall clock: a whole `profile()` after one more run, and a decision from cold."""
     earlier = told(x[:-1], y[:-1])
     earlier.outliers()  # fits the chains
-    profiles, seconds = [], {}
+    profiles = []
 
     def profile(on_workers: Callable) -> None:
         optimizer = told(x, y, map=on_workers)
@@ -83,15 +83,19 @@ def time_workers(x: np.ndarray, y: np.ndarray, repeats: int) -> pd.DataFrame:
     def decide(on_workers: Callable) -> None:
         told(*many_runs(300, 20), map=on_workers).ask()
 
-    for workers in (1, 2):
-        with local_client(workers) as client:
-            jobs = [partial(job, partial(_map, client)) for job in (profile, decide)]
-            loading_and_repeats = repeat(jobs[0], number=1, repeat=1 + repeats)
-            seconds[workers] = np.median(loading_and_repeats[1:]), timeit(jobs[1], number=1)
+    def in_turn(job: Callable, maps: list[Callable], times: int) -> list[list[float]]:
+        """The machine's speed drifts, so one worker and two take turns."""
+        return [[timeit(partial(job, each), number=1) for each in maps] for _ in range(times)]
+
+    with local_client(1) as one, local_client(2) as two:
+        maps = [partial(_map, client) for client in (one, two)]
+        in_turn(profile, maps, 1)  # loads the code
+        seconds = np.median(in_turn(profile, maps, repeats), axis=0), *in_turn(decide, maps, 1)
     pd.testing.assert_frame_equal(profiles[0], profiles[-1], check_exact=True)
     table = pd.DataFrame({"job": ["profile(), 150 runs", "from cold, 20 inputs and 300 runs"]})
-    table = table.assign(**{"one worker, s": seconds[1], "two workers, s": seconds[2]})
-    return table.assign(**{"times faster": np.divide(seconds[1], seconds[2])})
+    alone, shared = np.transpose(seconds)
+    columns = {"one worker, s": alone, "two workers, s": shared, "times faster": alone / shared}
+    return table.assign(**columns)
 
 
 def _map(client: Client, function: Callable, tasks: list) -> list:
