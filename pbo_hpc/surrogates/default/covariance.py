@@ -74,7 +74,7 @@ def factorize(kernel: Array, trend: Array, parameters: Parameters, seen: Observa
 
 
 def invert(factor: Array) -> Array:
-    """K⁻¹ from the Cholesky factor."""
+    """K⁻¹ from the Cholesky factor, which must be 0 above its diagonal."""
     lower = lapack.dpotri(factor, lower=True)[0]
     inverse = lower + lower.T
     np.fill_diagonal(inverse, lower.diagonal())
