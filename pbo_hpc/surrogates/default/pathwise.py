@@ -170,7 +170,7 @@ class _Paths:
         rows = (which + np.arange(directions)[:, None, None]) % len(errors)
         picked = errors[rows[..., 0]] if which.shape[1] == 1 else errors[rows, range(len(points))]
         picked *= self.scales[:, which]
-        g = np.dot(self.loadings, picked.reshape(directions, -1)).reshape(parts, len(which), -1)
+        g = np.tensordot(self.loadings, picked, 1)
         g += means[:, None]
         return self.runs.output(self.parameters, g)
 
